@@ -83,6 +83,41 @@ func (c *Conf) Values(key string) []Value {
 // Keys returns the keys that have a value, sorted.
 func (c *Conf) Keys() []string { return slices.Sorted(maps.Keys(c.values)) }
 
+// Family returns the values of the keys that start with a pattern, less its last "*", by the rest of their names.
+func (c *Conf) Family(pattern string) map[string]string {
+	family := map[string]string{}
+	for key, values := range c.values {
+		if name, ok := strings.CutPrefix(key, strings.TrimSuffix(pattern, "*")); ok {
+			family[name] = values[len(values)-1].Text
+		}
+	}
+	return family
+}
+
+// Amounts returns the resources that a component, such as "spark.executor", asks for or offers.
+func (c *Conf) Amounts(component string) (amounts map[string]int32, err error) {
+	for rest, text := range c.Family(component + ".resource.*") {
+		name, isAmount := strings.CutSuffix(rest, ".amount")
+		if amount, err := countOrZero.parse(text); isAmount && err != nil {
+			return nil, c.Invalid(component+".resource."+rest, err)
+		} else if isAmount && amount > 0 {
+			if amounts == nil {
+				amounts = map[string]int32{}
+			}
+			amounts[name] = int32(amount)
+		}
+	}
+	return amounts, nil
+}
+
+// Given returns each setting as a value of [ConfFlag].
+func Given(settings map[string]string, origin string) (values []Value) {
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		values = append(values, Value{key, settings[key], ConfFlag, origin})
+	}
+	return values
+}
+
 func (c *Conf) warn(format string, args ...any) {
 	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }

@@ -3,6 +3,7 @@ package conf
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A Role is a set of Ferro's programs. Each checks only the settings that it reads, so that one
@@ -19,7 +20,7 @@ const (
 
 // A Declaration describes a setting, whatever its type.
 type Declaration struct {
-	Key     string
+	Key     string   // one that ends in "*" stands for a family: see [Conf.Family]
 	Alias   string   // an older name, which Spark still reads
 	Default string   // as a user would write it; empty for none
 	Env     []string // variables that stand in for it, strongest first
@@ -63,7 +64,10 @@ func (d Declaration) lookup(c *Conf) (Value, bool) {
 }
 
 func declared(key string) bool {
-	return slices.ContainsFunc(declarations, func(d Declaration) bool { return d.Key == key })
+	return slices.ContainsFunc(declarations, func(d Declaration) bool {
+		prefix, family := strings.CutSuffix(d.Key, "*")
+		return d.Key == key || family && strings.HasPrefix(key, prefix)
+	})
 }
 
 // Get returns the setting's value, else its default, else the zero value. It relies on

@@ -26,6 +26,26 @@ var (
 		Key: "spark.driver.cores", Default: "1", Roles: Submit,
 		Doc: "The driver's cores, in cluster mode.",
 	})
+	Supervise = declare(boolean, Declaration{
+		Key: "spark.driver.supervise", Default: "false", Roles: Submit,
+		Doc: "Whether a driver that fails is started again, in cluster mode.",
+	})
+	Wait = declare(boolean, Declaration{
+		Key: "spark.standalone.submit.waitAppCompletion", Default: "false", Roles: Submit,
+		Doc: "Whether submit follows a job in cluster mode to its end, as --wait does.",
+	})
+	DriverEnv = declare(text, Declaration{
+		Key: "spark.ferro.driverEnv.*", Roles: Submit,
+		Doc: "A variable for the driver, in cluster mode. None of submit's own reaches it.",
+	})
+	WorkerPaths = declare(text, Declaration{
+		Key: "spark.ferro.workerPaths", Roles: Submit,
+		Doc: "Folders that every worker has, separated by commas. Files in them are not uploaded.",
+	})
+	ConnectTimeout = declare(duration, Declaration{
+		Key: "spark.ferro.connectTimeout", Default: "10s", Roles: Submit,
+		Doc: "How long a client tries to reach a master that has not answered it yet.",
+	})
 	DriverDefaultJavaOptions = declare(javaOptions, Declaration{
 		Key: "spark.driver.defaultJavaOptions", Roles: Submit,
 		Doc: "Options for the driver's JVM, placed before spark.driver.extraJavaOptions.",
@@ -47,11 +67,11 @@ var (
 		Doc: "Folders added to the driver's native library path.",
 	})
 	DriverHost = declare(text, Declaration{
-		Key: "spark.driver.host", Roles: Submit,
-		Doc: "The address at which executors reach the driver. Without it, loopback for a local or loopback master.",
+		Key: "spark.driver.host", Roles: Submit | GoDriver,
+		Doc: "The address at which executors reach the driver. Without it, the one that leads to the master.",
 	})
 	DriverBindAddress = declare(text, Declaration{
-		Key: "spark.driver.bindAddress", Roles: Submit,
+		Key: "spark.driver.bindAddress", Roles: Submit | GoDriver,
 		Doc: "The address that the driver binds, if not spark.driver.host.",
 	})
 	ExecutorMemory = declare(size, Declaration{
@@ -209,70 +229,6 @@ var (
 	DriverLogDir = declare(text, Declaration{
 		Key: "spark.driver.log.localDir", Roles: GoDriver,
 		Doc: "A folder in which the driver also writes driver.log, as JSON, from INFO up.",
-	})
-)
-
-// Settings of the master.
-var (
-	MasterHost = declare(text, Declaration{
-		Key: "spark.ferro.master.host", Default: "127.0.0.1", Env: []string{"SPARK_MASTER_HOST"}, Roles: Master,
-		Doc: "The loopback address that the master binds.",
-	})
-	MasterPort = declare(port, Declaration{
-		Key: "spark.ferro.master.port", Default: "7077", Env: []string{"SPARK_MASTER_PORT"}, Roles: Master,
-		Doc: "The master's port, or 0 for any free port.",
-	})
-	StateDir = declare(text, Declaration{
-		Key: "spark.ferro.master.stateDir", Roles: Master,
-		Doc: "The master's folder. Without it, one under XDG_STATE_HOME.",
-	})
-	SpreadOut = declare(boolean, Declaration{
-		Key: "spark.deploy.spreadOutApps", Default: "true", Alias: "spark.deploy.spreadOut", Roles: Master,
-		Doc: "Whether an application's executors spread over the workers, or pack onto as few as possible.",
-	})
-	DefaultCores = declare(count, Declaration{
-		Key: "spark.deploy.defaultCores", Roles: Master,
-		Doc: "The spark.cores.max of an application that sets none. It may still have one executor.",
-	})
-	MaxExecutorRetries = declare(integer, Declaration{
-		Key: "spark.deploy.maxExecutorRetries", Default: "10", Roles: Master,
-		Doc: "After this many executor failures in a row, an application with no executor left fails. Below 0, it never does.",
-	})
-	RetainedApplications = declare(countOrZero, Declaration{
-		Key: "spark.deploy.retainedApplications", Default: "200", Roles: Master,
-		Doc: "How many ended applications the master remembers.",
-	})
-	WorkerTimeout = declare(duration, Declaration{
-		Key: "spark.worker.timeout", Default: "60s", Roles: Master,
-		Doc: "How long a worker may be silent before its executors are lost. It sends four heartbeats in that time.",
-	})
-)
-
-// Settings of a worker.
-var (
-	WorkerHost = declare(text, Declaration{
-		Key: "spark.ferro.worker.host", Default: "127.0.0.1", Env: []string{"SPARK_LOCAL_IP"}, Roles: Worker,
-		Doc: "The loopback address that the worker's executors bind.",
-	})
-	WorkerAdvertisedHost = declare(text, Declaration{
-		Key: "spark.ferro.worker.advertisedHost", Env: []string{"SPARK_LOCAL_HOSTNAME"}, Roles: Worker,
-		Doc: "The address at which others reach the worker's executors, if not the one that they bind.",
-	})
-	WorkerCores = declare(count, Declaration{
-		Key: "spark.ferro.worker.cores", Env: []string{"SPARK_WORKER_CORES"}, Roles: Worker,
-		Doc: "The cores that the worker offers. Without it, all that its machine or container has.",
-	})
-	WorkerMemory = declare(size, Declaration{
-		Key: "spark.ferro.worker.memory", Env: []string{"SPARK_WORKER_MEMORY"}, Roles: Worker,
-		Doc: "The memory that the worker offers. Without it, all that its machine or container has, less 1g.",
-	})
-	WorkDir = declare(text, Declaration{
-		Key: "spark.ferro.worker.workDir", Env: []string{"SPARK_WORKER_DIR"}, Roles: Worker,
-		Doc: "Where executors run and log. Without it, a folder under XDG_STATE_HOME.",
-	})
-	LocalDirs = declare(text, Declaration{
-		Key: "spark.local.dir", Env: []string{"SPARK_LOCAL_DIRS"}, Roles: Worker | GoDriver,
-		Doc: "Folders for executors' scratch files, separated by commas. Without it, the work folder.",
 	})
 )
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,9 +105,16 @@ var (
 		}
 		return parseBytes(s)
 	}}
-	duration    = unit[time.Duration]{"time", ParseDuration}
-	masterURL   = unit[MasterURL]{"master URL", ParseMasterURL}
-	javaOptions = unit[[]string]{"JVM options", parseDriverOptions}
+	duration     = unit[time.Duration]{"time", ParseDuration}
+	masterURL    = unit[MasterURL]{"master URL", ParseMasterURL}
+	javaOptions  = unit[[]string]{"JVM options", parseDriverOptions}
+	networks     = unit[[]netip.Prefix]{"networks", parseNetworks}
+	recoveryMode = unit[string]{"text", func(s string) (string, error) {
+		if mode := strings.ToUpper(strings.TrimSpace(s)); mode == "ZOOKEEPER" || mode == "CUSTOM" {
+			return "", errors.New("masters fail over through etcd, and one alone recovers with no setting: remove this, and see --etcd in docs/faults.md")
+		}
+		return s, nil
+	}}
 	boolean     = unit[bool]{"true or false", parseBool}
 	integer     = between("number", math.MinInt32, math.MaxInt32, "give a whole number")
 	count       = between("number", 1, math.MaxInt32, "give a whole number above 0")
@@ -142,4 +150,18 @@ func parseBool(s string) (bool, error) {
 		return false, errors.New("give true or false")
 	}
 	return b, nil
+}
+
+func parseNetworks(text string) (networks []netip.Prefix, err error) {
+	for _, item := range List(text) {
+		network, err := netip.ParsePrefix(item)
+		if address, notOne := netip.ParseAddr(item); notOne == nil {
+			network, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return nil, errors.New("give addresses or networks, separated by commas, such as 10.1.0.0/16,192.168.1.7")
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }

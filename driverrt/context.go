@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"os/user"
 	"slices"
@@ -20,6 +22,7 @@ import (
 	"github.com/ferro-launch/ferro/driverrt/status"
 	launcherbackend "github.com/ferro-launch/ferro/launcher/backend"
 	"github.com/ferro-launch/ferro/protocol"
+	"github.com/ferro-launch/ferro/protocol/web"
 )
 
 // ErrStopped is the error of a job whose context has stopped.
@@ -97,13 +100,18 @@ func (c *Context) start(ctx context.Context, listeners []status.Listener) error 
 	if conf.ConsoleProgress.Get(settings) {
 		c.run(func(ctx context.Context) { c.console.ShowProgress(ctx, c.bus) })
 	}
+	address, err := backend.FindAddress(ctx, settings)
+	if err != nil {
+		return err
+	}
 	if conf.UIEnabled.Get(settings) {
-		listener, err := report.ListenWeb(ctx, conf.UIPort.Get(settings))
+		listener, err := address.Client.ListenNear(ctx, address.Bind, conf.UIPort.Get(settings))
 		if err != nil {
 			return err
 		}
-		app.URL = "http://" + listener.Addr().String() + "/"
-		c.run(func(ctx context.Context) { report.ServeWeb(ctx, listener, c.bus) })
+		app.URL = "http://" + net.JoinHostPort(address.Host, fmt.Sprint(protocol.Port(listener))) + "/"
+		server := web.Server{Guard: address.Client.Guard, Handler: report.Pages(c.bus), Names: []string{address.Host}}
+		c.run(func(ctx context.Context) { server.Serve(ctx, listener, nil) })
 	}
 
 	handle := launcherbackend.JoinAsDriver(ctx)
@@ -113,7 +121,7 @@ func (c *Context) start(ctx context.Context, listeners []status.Listener) error 
 	if conf.MasterAddress.Get(settings).Kind == conf.Local {
 		c.backend, err = backend.Local(settings, c.scheduler, files)
 	} else {
-		c.backend, err = backend.Cluster(ctx, backend.Application{Conf: settings, Scheduler: c.scheduler, Files: files, User: app.User, URL: app.URL, Log: c.log})
+		c.backend, err = backend.Cluster(ctx, backend.Application{Conf: settings, Scheduler: c.scheduler, Files: files, User: app.User, URL: app.URL, Address: address, Log: c.log})
 	}
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/driverrt/internal/backend"
 	"github.com/ferro-launch/ferro/driverrt/internal/report"
 	"github.com/ferro-launch/ferro/driverrt/internal/scheduler"
 	"github.com/ferro-launch/ferro/driverrt/status"
@@ -54,7 +55,7 @@ func WithPool(ctx context.Context, pool string) context.Context {
 
 // load merges the options with what submit passed on, and checks the result.
 func (c *config) load() (*conf.Conf, error) {
-	settings, err := conf.Load(conf.GoDriver, conf.Sources{PropertiesFile: os.Getenv(protocol.EnvProperties), Flags: c.settings})
+	settings, err := conf.Load(conf.GoDriver, conf.Sources{Env: backend.GuardEnv(), PropertiesFile: os.Getenv(protocol.EnvProperties), Flags: c.settings})
 	if err != nil {
 		return nil, err
 	}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 
 	"github.com/ferro-launch/ferro/driverrt/internal/engine"
 	"github.com/ferro-launch/ferro/driverrt/internal/scheduler"
+	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -27,6 +29,18 @@ func (t *Task) Attempt() int { return int(t.task.Attempt) }
 
 // File returns the path of one of the files given to --files, by its name.
 func (t *Task) File(name string) string { return t.task.File(name) }
+
+// Resources returns the addresses of a resource, such as "gpu", that this task may use: its share, if
+// spark.task.resource.NAME.amount is set, and otherwise all that its executor has.
+func (t *Task) Resources(name string) []string {
+	if share, set := t.task.Slot[name]; set {
+		return slices.Clone(share)
+	}
+	return resource.Own(name)
+}
+
+// Resources returns the addresses of a resource that the driver has, through spark.driver.resource.NAME.amount.
+func (c *Context) Resources(name string) []string { return resource.Own(name) }
 
 // Stdout returns a writer to the driver's stdout. A write of up to 256 KiB is never mixed with another.
 // What a task writes to its own os.Stdout goes to its executor's log.

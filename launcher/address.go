@@ -60,33 +60,23 @@ func (s *Submission) addressEnv(ctx context.Context) conf.Env {
 	return conf.Env{"SPARK_LOCAL_IP": ip, "SPARK_LOCAL_HOSTNAME": ip}
 }
 
-// addressToward returns this machine's address for a driver of these masters, or "" if Spark's own
-// choice will do.
+// addressToward returns this machine's address for a driver of these masters, or "" if Spark's own choice will do:
+// a name that stands for that same address.
 func addressToward(ctx context.Context, masters []string) string {
-	remote := slices.IndexFunc(masters, func(address string) bool {
-		host, _, _ := net.SplitHostPort(address)
-		return loopback(ctx, host) == ""
-	})
-	if remote < 0 {
-		return "127.0.0.1"
-	}
-	if name, err := os.Hostname(); err == nil && !strings.Contains(name, "_") && lookup(ctx, name) != "" {
+	routing, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	ip := protocol.AddressToward(routing, masters)
+	if name, err := os.Hostname(); err == nil && ip != "127.0.0.1" && !strings.Contains(name, "_") && lookup(ctx, name) == ip {
 		return ""
 	}
-	// Connecting a UDP socket sends nothing. It only asks the kernel for a route.
-	conn, err := (&net.Dialer{Timeout: lookupTimeout}).DialContext(ctx, "udp", masters[remote])
-	if err != nil {
-		return ""
-	}
-	defer conn.Close()
-	return conn.LocalAddr().(*net.UDPAddr).IP.String()
+	return ip
 }
 
 // loopback returns the address of host if that is loopback, and otherwise "".
 func loopback(ctx context.Context, host string) string {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	if ip, err := protocol.Loopback(ctx, host); err == nil {
+	if ip, err := protocol.Resolve(ctx, host); err == nil && ip.IsLoopback() {
 		return ip.String()
 	}
 	return ""

@@ -34,6 +34,14 @@ var builtInApps = map[string]Kind{
 	"spark-internal": JAR, "spark-shell": JAR, "connect-shell": JAR, "pyspark-shell": Python, "sparkr-shell": R,
 }
 
+func isBuiltIn(app string) bool {
+	_, builtIn := builtInApps[app]
+	return builtIn
+}
+
+// workerScheme starts the URI of a file that every worker has.
+const workerScheme = "local:"
+
 var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
 
 func kindOf(o *option.Options) (Kind, error) {
@@ -46,7 +54,11 @@ func kindOf(o *option.Options) (Kind, error) {
 		return Python, nil
 	case strings.HasSuffix(lower, ".r"):
 		return R, nil
-	case strings.HasSuffix(lower, ".jar") || o.Has(option.Class) || uriScheme.MatchString(app) || isZip(app):
+	case strings.HasSuffix(lower, ".jar") || o.Has(option.Class):
+		return JAR, nil
+	case strings.HasPrefix(app, workerScheme):
+		return Executable, nil
+	case uriScheme.MatchString(app) || isZip(app):
 		return JAR, nil
 	case isGoPackage(app):
 		return Executable, nil
@@ -68,6 +80,9 @@ func isZip(path string) bool {
 
 // findExecutable looks for a bare name here, as for any application, and then on PATH.
 func findExecutable(app string) (string, error) {
+	if path, ok := strings.CutPrefix(app, workerScheme); ok {
+		app = filepath.Clean(path)
+	}
 	info, err := os.Stat(app)
 	if !strings.Contains(app, "/") {
 		if path, lookError := exec.LookPath("./" + app); lookError == nil {
@@ -102,7 +117,7 @@ func localPath(name string) (string, bool) {
 func (s *Submission) checkApp() error {
 	app := s.Options.App
 	path, local := localPath(app)
-	if _, builtIn := builtInApps[app]; builtIn || !local || s.Kind == Executable || !s.RunsDriver() || strings.ContainsAny(path, "*?[{%") {
+	if isBuiltIn(app) || !local || s.Kind == Executable || !s.RunsDriver() || strings.ContainsAny(path, "*?[{%") {
 		return nil
 	}
 	class := s.Options.Get(option.Class)
@@ -117,16 +132,25 @@ func (s *Submission) checkApp() error {
 	if s.Kind != JAR || class != "" {
 		return nil
 	}
+	_, err := mainClass(path)
+	return err
+}
+
+var mainClassLine = regexp.MustCompile(`(?im)^main-class:\s*(\S+)`)
+
+// mainClass returns the one that a JAR's manifest names.
+func mainClass(path string) (string, error) {
 	jar, err := zip.OpenReader(path)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return fmt.Errorf("%q is not a readable JAR (%w): build or copy it again", app, err)
+		return "", fmt.Errorf("%q is not a readable JAR (%w): build or copy it again", path, err)
 	}
 	defer jar.Close()
 	manifest, _ := fs.ReadFile(jar, "META-INF/MANIFEST.MF")
-	if !strings.Contains(strings.ToLower(string(manifest)), "main-class:") {
-		return fmt.Errorf("the manifest of %q names no main class: name one with --class", app)
+	unfolded := strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r", "\n").Replace(string(manifest))
+	if match := mainClassLine.FindStringSubmatch(unfolded); match != nil {
+		return match[1], nil
 	}
-	return nil
+	return "", fmt.Errorf("the manifest of %q names no main class: name one with --class", path)
 }
 
 // fileLists are the settings that list files.

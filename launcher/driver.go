@@ -2,13 +2,16 @@ package launcher
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/launcher/shim"
 	"github.com/ferro-launch/ferro/launcher/startup"
 	"github.com/ferro-launch/ferro/protocol"
@@ -23,7 +26,26 @@ type Launch struct {
 	Master string
 	// Settings are given to the driver unless the user set them.
 	Settings map[string]string
+	// Resources are the driver's, unless it is a JVM that finds its own.
+	Resources []*protocol.Resource
 }
+
+// NewLaunch returns a launch with an id and a temporary folder of its own.
+func NewLaunch() Launch {
+	temp, _ := filepath.Abs(os.TempDir())
+	return Launch{ID: rand.Text(), Dir: filepath.Join(temp, "ferro-launch-"+rand.Text()[:12])}
+}
+
+// MakeDir makes the launch's folder.
+func (l Launch) MakeDir() error {
+	if err := os.Mkdir(l.Dir, 0o700); err != nil {
+		return fmt.Errorf("%w: set TMPDIR to a folder that you can write", err)
+	}
+	return nil
+}
+
+// ManyPorts are the settings of a driver that shares its machine with many. Spark's web page tries only 17 ports.
+var ManyPorts = conf.Env{"spark.port.maxRetries": "1000"}
 
 // A Driver is the command that a submission runs on this machine.
 type Driver struct {
@@ -61,6 +83,13 @@ func (s *Submission) sparkDriver(ctx context.Context, launch Launch) (*Driver, e
 
 	// Spark gets the merged settings in one file, which keeps secrets off its command line.
 	settings, redactor := s.settingsForSpark(launch), s.Conf.Redactor()
+	if err := s.handSecret(settings); err != nil {
+		return nil, err
+	}
+	resourcesFile := filepath.Join(launch.Dir, "resources.json")
+	if len(launch.Resources) > 0 {
+		settings["spark.driver.resourcesFile"] = resourcesFile
+	}
 	command.Args = s.Options.ForSpark(func(key, value string) (string, bool) {
 		if value = forSpark(key, value); key != "" && redactor.Sensitive(value) && strings.Contains(value, "://") {
 			settings[key] = value // A URL that holds a secret works as well from the file.
@@ -90,21 +119,39 @@ func (s *Submission) sparkDriver(ctx context.Context, launch Launch) (*Driver, e
 	d.Unbuilt, d.Uncached = startup.Use(s.Conf, command, "")
 	d.Spec = command.Spec(redactor, launch.Dir)
 	d.Spec.Files[launch.properties()] = conf.FormatProperties(settings)
+	if len(launch.Resources) > 0 {
+		d.Spec.Files[resourcesFile] = resource.File("spark.driver", launch.Resources)
+	}
 	return d, nil
+}
+
+// handSecret gives Spark the cluster secret, in the one form that it reads, and has it guard its ports with that.
+// YARN and Kubernetes have secrets of their own making.
+func (s *Submission) handSecret(settings map[string]string) error {
+	if s.Master().Kind == conf.External {
+		return nil
+	}
+	secret, err := s.Conf.ClusterSecret()
+	if secret != "" {
+		delete(settings, conf.SecretFile.Key)
+		if settings[conf.Secret.Key] = secret; !conf.Authenticate.IsSet(s.Conf) {
+			settings[conf.Authenticate.Key] = "true"
+		}
+	}
+	return err
 }
 
 // executable runs the application itself. Variables tell it of the submission.
 func (s *Submission) executable(ctx context.Context, launch Launch) (*Driver, error) {
-	settings := map[string]string{}
-	for _, key := range s.Conf.Keys() {
-		value, _ := s.Conf.Lookup(key)
-		settings[key] = value.Text
+	settings := s.Conf.Family("*")
+	if err := s.handSecret(settings); err != nil {
+		return nil, err
 	}
 	settings[conf.MasterAddress.Key] = s.masterFor(ctx, launch)
 	if absolute, err := filepath.Abs(s.Options.App); err == nil && !conf.AppName.IsSet(s.Conf) {
 		settings[conf.AppName.Key] = filepath.Base(absolute)
 	}
-	env := s.Env.ForChild().With(conf.Env{protocol.EnvProperties: launch.properties(), protocol.EnvLaunchID: launch.ID})
+	env := s.Env.ForChild().With(conf.Env{protocol.EnvProperties: launch.properties(), protocol.EnvLaunchID: launch.ID}).With(resource.Env(launch.Resources))
 	if conf.MasterAddress.IsSet(s.Conf) {
 		env["MASTER"] = settings[conf.MasterAddress.Key]
 	}

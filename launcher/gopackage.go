@@ -1,8 +1,11 @@
 package launcher
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"debug/buildinfo"
 	"fmt"
 	"io/fs"
 	"os"
@@ -55,4 +58,24 @@ func buildGo(ctx context.Context, env conf.Env, dir string, show install.Progres
 		return fmt.Errorf("%s does not build as a Go main package: mend what Go reports above", dir)
 	}
 	return nil
+}
+
+// UsesDriverrt reports whether a program can start a Go driver. Even a stripped binary names its functions.
+func UsesDriverrt(path string) bool {
+	if _, err := buildinfo.ReadFile(path); err != nil {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	name := bytes.Join([][]byte{[]byte("ferro/driverrt"), []byte("Start")}, []byte(".")) // This program must not hold it whole.
+	for in := bufio.NewReaderSize(file, 256<<10); ; {
+		window, err := in.Peek(in.Size())
+		if found := bytes.Contains(window, name); found || err != nil {
+			return found
+		}
+		_, _ = in.Discard(len(window) - len(name))
+	}
 }

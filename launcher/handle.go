@@ -42,6 +42,8 @@ func (s State) Final() bool { return s >= Finished }
 type Info struct {
 	State State
 	AppID string // empty until the driver has one
+	// SubmissionID is for [Launcher.Attach]. It is empty until a job in cluster mode has been accepted.
+	SubmissionID string
 	// Reason is the latest word on why the job waits or is in trouble, and at last why it did not finish.
 	Reason string
 	// ExitCode is submit's, and so the application's. It is -1 until the end, and for a job that is [Lost].
@@ -61,10 +63,11 @@ const (
 
 // A Handle follows one job. It is safe for concurrent use.
 type Handle struct {
-	cmd     *exec.Cmd // submit
-	secrets [2]string
-	streams sync.WaitGroup // that have joined, and are still being read
-	done    chan struct{}
+	cmd        *exec.Cmd   // submit; nil if the handle was attached
+	attachment *attachment // nil unless it was
+	secrets    [2]string
+	streams    sync.WaitGroup // that have joined, and are still being read
+	done       chan struct{}
 
 	mu      sync.Mutex // guards the fields below
 	history []Info
@@ -131,7 +134,7 @@ func (h *Handle) Wait(ctx context.Context) error {
 // Stop sends the job's processes SIGTERM, and SIGKILL after spark.ferro.stopGrace. It does not wait.
 func (h *Handle) Stop() { h.stop(false) }
 
-// Kill is Stop with no grace period.
+// Kill is Stop with no grace period. In cluster mode it is the same as Stop.
 func (h *Handle) Kill() { h.stop(true) }
 
 func (h *Handle) stop(force bool) {
@@ -140,8 +143,9 @@ func (h *Handle) stop(force bool) {
 	if h.leaving || h.history[len(h.history)-1].State.Final() {
 		return
 	}
-	h.asked = true
-	if h.order(&protocol.StopLaunch{Force: force}); h.submit == nil {
+	if h.asked = true; h.attachment != nil {
+		h.attachment.kill()
+	} else if h.order(&protocol.StopLaunch{Force: force}); h.submit == nil {
 		// Submit is still in phase one, perhaps installing Spark, and has started no job.
 		_ = syscall.Kill(-h.cmd.Process.Pid, syscall.SIGKILL)
 	}
@@ -152,8 +156,11 @@ func (h *Handle) stop(force bool) {
 func (h *Handle) Disconnect() {
 	h.mu.Lock()
 	if !h.asked && !h.leaving {
-		h.leaving = true
-		h.order(&protocol.Disconnect{})
+		if h.leaving = true; h.attachment != nil {
+			h.attachment.leave()
+		} else {
+			h.order(&protocol.Disconnect{})
+		}
 	}
 	h.mu.Unlock()
 	<-h.done
@@ -185,14 +192,12 @@ func (h *Handle) update(change func(*Info)) {
 }
 
 // advance applies H2 to what a driver says.
-func (h *Handle) advance(state State, appID string) {
+func (h *Handle) advance(change *protocol.LaunchChanged) {
 	h.update(func(info *Info) {
-		if state > info.State && !state.Final() {
+		if state := State(change.State); state > info.State && !state.Final() {
 			info.State = state
 		}
-		if appID != "" {
-			info.AppID = appID
-		}
+		info.AppID, info.SubmissionID = cmp.Or(change.AppId, info.AppID), cmp.Or(change.SubmissionId, info.SubmissionID)
 	})
 }
 
@@ -212,6 +217,10 @@ func (h *Handle) follow(ctx context.Context) {
 			info.State = Killed
 		case h.ended == nil && h.asked:
 			info.State, info.ExitCode, info.Reason = Killed, 128+int(syscall.SIGKILL), "it was stopped before it started"
+		case h.ended.GetLost():
+			info.State, info.ExitCode = Lost, -1
+		case info.ExitCode < 0 && info.SubmissionID != "":
+			info.State, info.Reason = Lost, fmt.Sprintf("submit ended with %v, and the job goes on: attach to it", err)
 		case info.ExitCode < 0:
 			info.State, info.Reason = Lost, fmt.Sprintf("submit ended with %v, and the job with it", err)
 		case info.ExitCode != 0:

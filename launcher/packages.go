@@ -1,4 +1,4 @@
-package submit
+package launcher
 
 import (
 	"context"
@@ -17,18 +17,17 @@ import (
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/private"
-	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/launcher/install"
 	"github.com/ferro-launch/ferro/launcher/option"
 	"github.com/ferro-launch/ferro/launcher/shim"
 )
 
-// fetchPackages makes --packages safe, and returns the settings that the driver then needs.
+// FetchPackages makes --packages safe, and returns the settings that the driver then needs.
 //
 // Ivy takes no locks, so drivers that fill a cold cache together corrupt it. The first submission to
 // want some packages therefore fetches them in a JVM of its own, under a lock. Drivers find the cache
 // warm, and only read it.
-func fetchPackages(ctx context.Context, s *launcher.Submission, console Console) (map[string]string, error) {
+func (s *Submission) FetchPackages(ctx context.Context, progress install.Progress) (map[string]string, error) {
 	if !s.RunsDriver() || s.Spark == nil || conf.Packages.Get(s.Conf) == "" {
 		return nil, nil
 	}
@@ -56,20 +55,15 @@ func fetchPackages(ctx context.Context, s *launcher.Submission, console Console)
 	if exists(fetched) && exists(filepath.Join(dir, "jars")) {
 		return settings, nil
 	}
-	console.Say("fetching %s", conf.Packages.Get(s.Conf))
-	if err := resolve(ctx, s, settings); err != nil {
+	progress("fetching %s", conf.Packages.Get(s.Conf))
+	if err := resolvePackages(ctx, s, settings); err != nil {
 		return nil, err
 	}
 	return settings, os.WriteFile(fetched, nil, 0o644)
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // ivyDir returns where Ivy keeps packages, with a setting that says so if Spark's default will not do.
-func ivyDir(s *launcher.Submission) (string, map[string]string, error) {
+func ivyDir(s *Submission) (string, map[string]string, error) {
 	home := ""
 	if account, err := user.Current(); err == nil { // Java takes the home from here, and not from HOME.
 		home = account.HomeDir
@@ -93,16 +87,16 @@ func ivyDir(s *launcher.Submission) (string, map[string]string, error) {
 
 var thrown = regexp.MustCompile(`(?m)^(?:Exception in thread "main" |: )?[\w.$]+(?:Exception|Error): (.+)$`)
 
-// cause picks from a failed JVM's output the line that best says why.
-func cause(output []byte) string {
+// Cause picks from a failed JVM's output the line that best says why.
+func Cause(output []byte) string {
 	if matches := thrown.FindAllSubmatch(output, -1); matches != nil {
 		return string(matches[len(matches)-1][1])
 	}
 	return install.LastLine(output)
 }
 
-// resolve has Spark fetch the submission's packages, by running an application that does nothing.
-func resolve(ctx context.Context, s *launcher.Submission, settings map[string]string) error {
+// resolvePackages has Spark fetch the submission's packages, by running an application that does nothing.
+func resolvePackages(ctx context.Context, s *Submission, settings map[string]string) error {
 	fetch := *s
 	var err error
 	if fetch.Options, err = option.Parse([]string{"--master", "local", "--class", "scala.util.Properties", "spark-internal"}); err != nil {
@@ -111,7 +105,7 @@ func resolve(ctx context.Context, s *launcher.Submission, settings map[string]st
 	// It keeps the settings that concern packages, and the -D options, which may name a proxy. An agent
 	// that waits for a debugger would hang it.
 	site := *s.Site
-	fetch.Site, fetch.Kind, site.Conf = &site, launcher.JAR, &conf.Conf{}
+	fetch.Site, fetch.Kind, site.Conf = &site, JAR, &conf.Conf{}
 	for _, key := range s.Conf.Keys() {
 		if v, _ := s.Conf.Lookup(key); strings.HasPrefix(key, "spark.jars.") || strings.HasPrefix(key, "spark.ferro.") || key == conf.DriverClassPath.Key {
 			site.Conf.Add(conf.Value{Key: key, Text: v.Text, Layer: conf.ConfFlag})
@@ -126,11 +120,11 @@ func resolve(ctx context.Context, s *launcher.Submission, settings map[string]st
 	}
 	site.Env = s.Env.With(conf.Env{"SPARK_SUBMIT_OPTS": conf.JoinOptions(properties), "SPARK_REMOTE": ""})
 
-	launch := newLaunch()
+	launch := NewLaunch()
 	launch.Settings = settings
 	driver, err := fetch.Driver(ctx, launch)
 	if err == nil {
-		err = makeDir(launch)
+		err = launch.MakeDir()
 	}
 	if err != nil {
 		return err
@@ -140,5 +134,5 @@ func resolve(ctx context.Context, s *launcher.Submission, settings map[string]st
 	if err != nil || exit.Code == 0 {
 		return err
 	}
-	return fmt.Errorf("cannot fetch --packages: %s: check the coordinates and --repositories", cause(output))
+	return fmt.Errorf("cannot fetch --packages: %s: check the coordinates and --repositories", Cause(output))
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/launcher/install"
 	"github.com/ferro-launch/ferro/launcher/option"
+	"github.com/ferro-launch/ferro/protocol"
 )
 
 // Pythons returns the interpreters of the driver and of the executors, as Spark picks them.
@@ -21,6 +23,17 @@ func (s *Submission) Pythons() (driver, executors string) {
 		return own.Text, executors
 	}
 	return executors, executors
+}
+
+// Python returns what a Python driver expects of its executors, or nil.
+func (s *Submission) Python(ctx context.Context) *protocol.Python {
+	if s.Kind == Python && !s.IsGateway() {
+		driver, executors := s.Pythons()
+		if version, err := install.PythonVersion(ctx, s.Env, driver); err == nil {
+			return &protocol.Python{Executable: executors, Version: version}
+		}
+	}
+	return nil
 }
 
 // Prepare completes the checks and choices that need a process, which phase one leaves out.
@@ -54,7 +67,8 @@ func (s *Submission) PreparePython(ctx context.Context, progress install.Progres
 		s.Conf.Add(conf.Value{Key: conf.Python.Key, Text: python, Layer: conf.Environment, Origin: "--spark-version"})
 	}
 	python, _ := s.Pythons()
-	if _, err := exec.LookPath(python); err != nil && !errors.Is(err, exec.ErrDot) {
+	// On a worker, a relative path is into the job's archives, and is not from this process's folder.
+	if _, err := exec.LookPath(python); err != nil && !errors.Is(err, exec.ErrDot) && !exists(filepath.Join(s.folder, python)) {
 		return fmt.Errorf("cannot run the driver's Python, %q: install it, or set PYSPARK_PYTHON to one that exists", python)
 	}
 	return nil

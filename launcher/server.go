@@ -14,6 +14,9 @@ import (
 // are those of protocol/SPEC.md.
 var launcherServer = &server{secrets: map[string]claim{}}
 
+// guard admits only this OS user, whatever secret the cluster has.
+var guard protocol.Guard
+
 type server struct {
 	mu      sync.Mutex
 	secrets map[string]claim // those not yet used
@@ -33,13 +36,13 @@ func (s *server) add(h *Handle) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.handles == 0 {
-		listener, err := protocol.Listen(context.Background(), "127.0.0.1", 0)
+		listener, err := guard.Listen(context.Background(), "127.0.0.1", 0)
 		if err != nil {
 			return "", err
 		}
 		ctx, cancel := context.WithCancel(context.Background())
 		var accepting sync.WaitGroup
-		accepting.Go(func() { protocol.Accept(ctx, listener, s.serve) })
+		accepting.Go(func() { protocol.Accept(ctx, listener, protocol.MaxConnections, s.serve) })
 		s.address, s.stop = listener.Addr().String(), func() { cancel(); accepting.Wait() }
 	}
 	s.handles++
@@ -86,8 +89,8 @@ func (s *server) serve(conn *protocol.Conn) {
 		// A connection has as long for its secret as for its hello.
 		unproven := time.AfterFunc(protocol.HandshakeTimeout, func() { conn.Close() })
 		defer unproven.Stop()
-		_ = protocol.Serve(conn, func(stream *protocol.Stream) { s.serveStream(stream, unproven) }) // A stranger costs only its connection.
-	} else if protocol.Admit(conn.Conn) == nil {
+		_ = guard.Serve(conn, func(stream *protocol.Stream) { s.serveStream(stream, unproven) }) // A stranger costs only its connection.
+	} else if _, err := guard.Admit(conn, false); err == nil {
 		s.serveJVM(conn)
 	}
 }
@@ -105,14 +108,14 @@ func (s *server) serveStream(stream *protocol.Stream, unproven *time.Timer) {
 	defer h.streams.Done()
 	if c.by == byDriver {
 		_ = stream.Send(&protocol.Ack{}) // The next read says if it has gone.
-		h.advance(Connected, "")
+		h.advance(&protocol.LaunchChanged{State: protocol.LaunchChanged_CONNECTED})
 	} else {
 		defer h.joined(stream)()
 	}
 	for message, err := stream.Recv(); err == nil; message, err = stream.Recv() {
 		switch m := message.(type) {
 		case *protocol.LaunchChanged:
-			h.advance(State(m.State), m.AppId)
+			h.advance(m)
 		case *protocol.Notice:
 			h.update(func(info *Info) { info.Reason = m.Text })
 		case *protocol.LaunchEnded:
@@ -141,14 +144,14 @@ func (h *Handle) joined(stream *protocol.Stream) (ended func()) {
 	}
 }
 
-var sparkStates = map[string]State{"SUBMITTED": Submitted, "RUNNING": Running}
+var sparkStates = map[string]protocol.LaunchChanged_State{"SUBMITTED": protocol.LaunchChanged_SUBMITTED, "RUNNING": protocol.LaunchChanged_RUNNING}
 
 // serveJVM reads Spark's own launcher protocol. It never sends Stop, after which a JVM would live on.
 func (s *server) serveJVM(conn *protocol.Conn) {
 	var h *Handle
 	for message := range spark.LauncherMessages(conn) {
 		if h != nil {
-			h.advance(sparkStates[message.State], message.AppID)
+			h.advance(&protocol.LaunchChanged{State: sparkStates[message.State], AppId: message.AppID})
 			continue
 		}
 		c, good := s.redeem(message.Secret)
@@ -161,6 +164,6 @@ func (s *server) serveJVM(conn *protocol.Conn) {
 		h = c.handle
 		defer h.streams.Done()
 		_ = conn.SetDeadline(time.Time{})
-		h.advance(Connected, "")
+		h.advance(&protocol.LaunchChanged{State: protocol.LaunchChanged_CONNECTED})
 	}
 }

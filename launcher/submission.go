@@ -39,6 +39,8 @@ type Submission struct {
 	Java  *install.Java
 	// Warnings describes input that was accepted but is probably a mistake.
 	Warnings []string
+
+	folder string // where the driver runs, if not here
 }
 
 // Resolve is phase one of a submission. The error may be a [Restart].
@@ -64,12 +66,19 @@ func Resolve(ctx context.Context, env conf.Env, args []string, progress install.
 			PropertiesFile: options.Get(option.PropertiesFile), LoadDefaults: options.Has(option.LoadDefaults),
 		},
 	}
+	var unknownKind error // An application that is not here may yet be on the workers.
 	if s.Action == Submit {
-		if s.Kind, err = kindOf(options); err != nil {
-			return nil, err
+		s.Kind, unknownKind = kindOf(options)
+	}
+	// A standalone cluster has a Spark of its own. If the options alone show that, none is sought or installed here.
+	if s.Site = (&Site{Conf: &conf.Conf{}}); s.Action != Version {
+		for _, value := range options.Settings {
+			s.Conf.Add(value)
 		}
 	}
-	if s.Kind != Executable {
+	if s.AsksMaster() {
+		request.SparkVersion = ""
+	} else if s.Kind != Executable {
 		// Python's hashes must agree between the driver and the executors.
 		request.SearchSpark, request.Exports = true, conf.Env{"PYTHONHASHSEED": "0"}
 	}
@@ -91,10 +100,12 @@ func Resolve(ctx context.Context, env conf.Env, args []string, progress install.
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s came after %s, so the application gets it: if it is meant for submit, move it in front",
 			strings.Join(stray, ", "), options.App))
 	}
-	if err := s.check(); err != nil {
+	if unknownKind != nil && !s.AsksMaster() {
+		return nil, unknownKind
+	} else if err := s.check(); err != nil {
 		return nil, err
 	}
-	if s.Kind != Executable {
+	if s.Kind != Executable && !s.AsksMaster() {
 		s.Spark, s.Java, err = s.LoadRuntime()
 	}
 	return s, err
@@ -128,6 +139,14 @@ func (s *Submission) RunsDriver() bool {
 	return s.Action == Submit && conf.DeployMode.Get(s.Conf) == "client"
 }
 
+// AsksMaster reports whether the submission is a request to a standalone master, which needs no JVM here.
+func (s *Submission) AsksMaster() bool {
+	return s.Action <= Status && !s.RunsDriver() && s.Master().Kind == conf.Standalone
+}
+
+// Waits reports whether a submission in cluster mode is followed to its end.
+func (s *Submission) Waits() bool { return s.Options.Has(option.Wait) || conf.Wait.Get(s.Conf) }
+
 // check refuses options and settings that cannot go together.
 func (s *Submission) check() error {
 	c, master := s.Conf, s.Master()
@@ -142,8 +161,12 @@ func (s *Submission) check() error {
 		return c.Invalid(conf.Remote.Key, errors.New("--remote takes the place of a master and a deploy mode: remove one or the other"))
 	case !s.RunsDriver() && local:
 		return c.Invalid(conf.DeployMode.Key, fmt.Errorf("the master %s has no cluster to run a driver in: use client mode", name))
-	case !s.RunsDriver() && s.Kind == Executable:
-		return c.Invalid(conf.DeployMode.Key, errors.New("an executable runs only in client mode"))
+	case !s.RunsDriver() && s.Kind == Executable && !s.AsksMaster():
+		return c.Invalid(conf.DeployMode.Key, errors.New("only a Ferro cluster can run an executable: use client mode"))
+	case s.Options.Has(option.SubmissionKey) && !s.AsksMaster():
+		return errors.New("--submission-key needs a master that remembers it: use --deploy-mode cluster with a spark:// master")
+	case s.AsksMaster() && s.Options.App != "spark-internal" && isBuiltIn(s.Options.App):
+		return c.Invalid(conf.DeployMode.Key, errors.New("a shell needs this terminal: use client mode"))
 	case s.Options.Has(option.ProxyUser) && (len(c.Values("spark.kerberos.principal")) > 0 || len(c.Values("spark.yarn.principal")) > 0):
 		return errors.New("--proxy-user and a Kerberos principal were both given: use one")
 	case name == "yarn" && s.Kind != Executable && s.Env["HADOOP_CONF_DIR"] == "" && s.Env["YARN_CONF_DIR"] == "":

@@ -24,21 +24,22 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type Executor_State int32
+type Attempt_State int32
 
 const (
-	Executor_STATE_UNSPECIFIED Executor_State = 0
-	Executor_LAUNCHING         Executor_State = 1 // placed on a worker
-	Executor_RUNNING           Executor_State = 2 // its process has started
-	Executor_EXITED            Executor_State = 3 // it ended by itself with code 0
-	Executor_FAILED            Executor_State = 4 // it could not start, or ended by itself with another code
-	Executor_KILLED            Executor_State = 5 // it was asked to stop, and has
-	Executor_LOST              Executor_State = 6 // its worker is gone
+	Attempt_STATE_UNSPECIFIED Attempt_State = 0
+	Attempt_LAUNCHING         Attempt_State = 1 // placed on a worker
+	Attempt_RUNNING           Attempt_State = 2 // its process has started
+	Attempt_EXITED            Attempt_State = 3 // it ended by itself with code 0
+	Attempt_FAILED            Attempt_State = 4 // it could not start, or ended by itself with another code
+	Attempt_KILLED            Attempt_State = 5 // it was asked to stop, and has
+	Attempt_LOST              Attempt_State = 6 // its worker went away, and it has no outcome of its own
+	Attempt_RETURNED          Attempt_State = 7 // its worker never started it, and never will
 )
 
-// Enum value maps for Executor_State.
+// Enum value maps for Attempt_State.
 var (
-	Executor_State_name = map[int32]string{
+	Attempt_State_name = map[int32]string{
 		0: "STATE_UNSPECIFIED",
 		1: "LAUNCHING",
 		2: "RUNNING",
@@ -46,8 +47,9 @@ var (
 		4: "FAILED",
 		5: "KILLED",
 		6: "LOST",
+		7: "RETURNED",
 	}
-	Executor_State_value = map[string]int32{
+	Attempt_State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
 		"LAUNCHING":         1,
 		"RUNNING":           2,
@@ -55,34 +57,99 @@ var (
 		"FAILED":            4,
 		"KILLED":            5,
 		"LOST":              6,
+		"RETURNED":          7,
 	}
 )
 
-func (x Executor_State) Enum() *Executor_State {
-	p := new(Executor_State)
+func (x Attempt_State) Enum() *Attempt_State {
+	p := new(Attempt_State)
 	*p = x
 	return p
 }
 
-func (x Executor_State) String() string {
+func (x Attempt_State) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Executor_State) Descriptor() protoreflect.EnumDescriptor {
+func (Attempt_State) Descriptor() protoreflect.EnumDescriptor {
 	return file_ferro_proto_enumTypes[0].Descriptor()
 }
 
-func (Executor_State) Type() protoreflect.EnumType {
+func (Attempt_State) Type() protoreflect.EnumType {
 	return &file_ferro_proto_enumTypes[0]
 }
 
-func (x Executor_State) Number() protoreflect.EnumNumber {
+func (x Attempt_State) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Executor_State.Descriptor instead.
-func (Executor_State) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{21, 0}
+// Deprecated: Use Attempt_State.Descriptor instead.
+func (Attempt_State) EnumDescriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{25, 0}
+}
+
+type Submission_State int32
+
+const (
+	Submission_STATE_UNSPECIFIED Submission_State = 0
+	Submission_SUBMITTED         Submission_State = 1 // its driver has not started
+	Submission_RUNNING           Submission_State = 2
+	Submission_RELAUNCHING       Submission_State = 3 // it is supervised, and its driver will start again
+	Submission_FINISHED          Submission_State = 4 // its driver exited with code 0
+	Submission_FAILED            Submission_State = 5 // its driver exited with another
+	Submission_KILLED            Submission_State = 6 // on request, or at its timeout
+	Submission_ERROR             Submission_State = 7 // its driver could not start, or was lost with its worker
+)
+
+// Enum value maps for Submission_State.
+var (
+	Submission_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "SUBMITTED",
+		2: "RUNNING",
+		3: "RELAUNCHING",
+		4: "FINISHED",
+		5: "FAILED",
+		6: "KILLED",
+		7: "ERROR",
+	}
+	Submission_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"SUBMITTED":         1,
+		"RUNNING":           2,
+		"RELAUNCHING":       3,
+		"FINISHED":          4,
+		"FAILED":            5,
+		"KILLED":            6,
+		"ERROR":             7,
+	}
+)
+
+func (x Submission_State) Enum() *Submission_State {
+	p := new(Submission_State)
+	*p = x
+	return p
+}
+
+func (x Submission_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Submission_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_ferro_proto_enumTypes[1].Descriptor()
+}
+
+func (Submission_State) Type() protoreflect.EnumType {
+	return &file_ferro_proto_enumTypes[1]
+}
+
+func (x Submission_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Submission_State.Descriptor instead.
+func (Submission_State) EnumDescriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{48, 0}
 }
 
 type Worker_State int32
@@ -90,7 +157,8 @@ type Worker_State int32
 const (
 	Worker_STATE_UNSPECIFIED Worker_State = 0
 	Worker_ALIVE             Worker_State = 1
-	Worker_LOST              Worker_State = 2
+	Worker_LOST              Worker_State = 2 // it has been silent for too long, or left with nothing running
+	Worker_AWAY              Worker_State = 3 // it has no stream, and may soon be back
 )
 
 // Enum value maps for Worker_State.
@@ -99,11 +167,13 @@ var (
 		0: "STATE_UNSPECIFIED",
 		1: "ALIVE",
 		2: "LOST",
+		3: "AWAY",
 	}
 	Worker_State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
 		"ALIVE":             1,
 		"LOST":              2,
+		"AWAY":              3,
 	}
 )
 
@@ -118,11 +188,11 @@ func (x Worker_State) String() string {
 }
 
 func (Worker_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_ferro_proto_enumTypes[1].Descriptor()
+	return file_ferro_proto_enumTypes[2].Descriptor()
 }
 
 func (Worker_State) Type() protoreflect.EnumType {
-	return &file_ferro_proto_enumTypes[1]
+	return &file_ferro_proto_enumTypes[2]
 }
 
 func (x Worker_State) Number() protoreflect.EnumNumber {
@@ -131,7 +201,7 @@ func (x Worker_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Worker_State.Descriptor instead.
 func (Worker_State) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{33, 0}
+	return file_ferro_proto_rawDescGZIP(), []int{49, 0}
 }
 
 type Application_State int32
@@ -182,11 +252,11 @@ func (x Application_State) String() string {
 }
 
 func (Application_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_ferro_proto_enumTypes[2].Descriptor()
+	return file_ferro_proto_enumTypes[3].Descriptor()
 }
 
 func (Application_State) Type() protoreflect.EnumType {
-	return &file_ferro_proto_enumTypes[2]
+	return &file_ferro_proto_enumTypes[3]
 }
 
 func (x Application_State) Number() protoreflect.EnumNumber {
@@ -195,7 +265,7 @@ func (x Application_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Application_State.Descriptor instead.
 func (Application_State) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{34, 0}
+	return file_ferro_proto_rawDescGZIP(), []int{50, 0}
 }
 
 type Stage_Source int32
@@ -234,11 +304,11 @@ func (x Stage_Source) String() string {
 }
 
 func (Stage_Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_ferro_proto_enumTypes[3].Descriptor()
+	return file_ferro_proto_enumTypes[4].Descriptor()
 }
 
 func (Stage_Source) Type() protoreflect.EnumType {
-	return &file_ferro_proto_enumTypes[3]
+	return &file_ferro_proto_enumTypes[4]
 }
 
 func (x Stage_Source) Number() protoreflect.EnumNumber {
@@ -247,7 +317,7 @@ func (x Stage_Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Stage_Source.Descriptor instead.
 func (Stage_Source) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{36, 0}
+	return file_ferro_proto_rawDescGZIP(), []int{52, 0}
 }
 
 type Stage_Sink int32
@@ -289,11 +359,11 @@ func (x Stage_Sink) String() string {
 }
 
 func (Stage_Sink) Descriptor() protoreflect.EnumDescriptor {
-	return file_ferro_proto_enumTypes[4].Descriptor()
+	return file_ferro_proto_enumTypes[5].Descriptor()
 }
 
 func (Stage_Sink) Type() protoreflect.EnumType {
-	return &file_ferro_proto_enumTypes[4]
+	return &file_ferro_proto_enumTypes[5]
 }
 
 func (x Stage_Sink) Number() protoreflect.EnumNumber {
@@ -302,7 +372,7 @@ func (x Stage_Sink) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Stage_Sink.Descriptor instead.
 func (Stage_Sink) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{36, 1}
+	return file_ferro_proto_rawDescGZIP(), []int{52, 1}
 }
 
 type TaskOutput_Channel int32
@@ -338,11 +408,11 @@ func (x TaskOutput_Channel) String() string {
 }
 
 func (TaskOutput_Channel) Descriptor() protoreflect.EnumDescriptor {
-	return file_ferro_proto_enumTypes[5].Descriptor()
+	return file_ferro_proto_enumTypes[6].Descriptor()
 }
 
 func (TaskOutput_Channel) Type() protoreflect.EnumType {
-	return &file_ferro_proto_enumTypes[5]
+	return &file_ferro_proto_enumTypes[6]
 }
 
 func (x TaskOutput_Channel) Number() protoreflect.EnumNumber {
@@ -351,7 +421,7 @@ func (x TaskOutput_Channel) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TaskOutput_Channel.Descriptor instead.
 func (TaskOutput_Channel) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{42, 0}
+	return file_ferro_proto_rawDescGZIP(), []int{58, 0}
 }
 
 type LaunchChanged_State int32
@@ -390,11 +460,11 @@ func (x LaunchChanged_State) String() string {
 }
 
 func (LaunchChanged_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_ferro_proto_enumTypes[6].Descriptor()
+	return file_ferro_proto_enumTypes[7].Descriptor()
 }
 
 func (LaunchChanged_State) Type() protoreflect.EnumType {
-	return &file_ferro_proto_enumTypes[6]
+	return &file_ferro_proto_enumTypes[7]
 }
 
 func (x LaunchChanged_State) Number() protoreflect.EnumNumber {
@@ -403,7 +473,7 @@ func (x LaunchChanged_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LaunchChanged_State.Descriptor instead.
 func (LaunchChanged_State) EnumDescriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{49, 0}
+	return file_ferro_proto_rawDescGZIP(), []int{65, 0}
 }
 
 // Hello opens a connection, with the versions that the client speaks.
@@ -464,6 +534,7 @@ type Welcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Refusal       string                 `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Retry         bool                   `protobuf:"varint,3,opt,name=retry,proto3" json:"retry,omitempty"` // as in Refusal
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +583,13 @@ func (x *Welcome) GetRefusal() string {
 	return ""
 }
 
+func (x *Welcome) GetRetry() bool {
+	if x != nil {
+		return x.Retry
+	}
+	return false
+}
+
 // Message is all that travels on a stream.
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -520,14 +598,16 @@ type Message struct {
 	//	*Message_Refusal
 	//	*Message_Ack
 	//	*Message_Notice
-	//	*Message_Executor
+	//	*Message_Attempt
 	//	*Message_SparkOffer
 	//	*Message_Chunk
+	//	*Message_Drain
 	//	*Message_RegisterWorker
 	//	*Message_WorkerRegistered
 	//	*Message_Heartbeat
-	//	*Message_StartExecutor
-	//	*Message_StopExecutor
+	//	*Message_StartAttempt
+	//	*Message_StopAttempt
+	//	*Message_ForgetAttempt
 	//	*Message_RegisterApplication
 	//	*Message_ApplicationRegistered
 	//	*Message_SparkChoice
@@ -535,11 +615,19 @@ type Message struct {
 	//	*Message_KillExecutors
 	//	*Message_WorkerLost
 	//	*Message_UnregisterApplication
+	//	*Message_ResumeApplication
 	//	*Message_WatchLaunch
 	//	*Message_LaunchEnded
 	//	*Message_LaunchWatched
 	//	*Message_GetStatus
 	//	*Message_Status_
+	//	*Message_Submit
+	//	*Message_Watch
+	//	*Message_Kill
+	//	*Message_KillAccepted
+	//	*Message_ClearHistory
+	//	*Message_GetLog
+	//	*Message_PutLog
 	//	*Message_PutArtifact
 	//	*Message_ArtifactWanted
 	//	*Message_GetArtifact
@@ -624,10 +712,10 @@ func (x *Message) GetNotice() *Notice {
 	return nil
 }
 
-func (x *Message) GetExecutor() *Executor {
+func (x *Message) GetAttempt() *Attempt {
 	if x != nil {
-		if x, ok := x.Body.(*Message_Executor); ok {
-			return x.Executor
+		if x, ok := x.Body.(*Message_Attempt); ok {
+			return x.Attempt
 		}
 	}
 	return nil
@@ -646,6 +734,15 @@ func (x *Message) GetChunk() *Chunk {
 	if x != nil {
 		if x, ok := x.Body.(*Message_Chunk); ok {
 			return x.Chunk
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetDrain() *Drain {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Drain); ok {
+			return x.Drain
 		}
 	}
 	return nil
@@ -678,19 +775,28 @@ func (x *Message) GetHeartbeat() *Heartbeat {
 	return nil
 }
 
-func (x *Message) GetStartExecutor() *StartExecutor {
+func (x *Message) GetStartAttempt() *StartAttempt {
 	if x != nil {
-		if x, ok := x.Body.(*Message_StartExecutor); ok {
-			return x.StartExecutor
+		if x, ok := x.Body.(*Message_StartAttempt); ok {
+			return x.StartAttempt
 		}
 	}
 	return nil
 }
 
-func (x *Message) GetStopExecutor() *StopExecutor {
+func (x *Message) GetStopAttempt() *StopAttempt {
 	if x != nil {
-		if x, ok := x.Body.(*Message_StopExecutor); ok {
-			return x.StopExecutor
+		if x, ok := x.Body.(*Message_StopAttempt); ok {
+			return x.StopAttempt
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetForgetAttempt() *ForgetAttempt {
+	if x != nil {
+		if x, ok := x.Body.(*Message_ForgetAttempt); ok {
+			return x.ForgetAttempt
 		}
 	}
 	return nil
@@ -759,6 +865,15 @@ func (x *Message) GetUnregisterApplication() *UnregisterApplication {
 	return nil
 }
 
+func (x *Message) GetResumeApplication() *ResumeApplication {
+	if x != nil {
+		if x, ok := x.Body.(*Message_ResumeApplication); ok {
+			return x.ResumeApplication
+		}
+	}
+	return nil
+}
+
 func (x *Message) GetWatchLaunch() *WatchLaunch {
 	if x != nil {
 		if x, ok := x.Body.(*Message_WatchLaunch); ok {
@@ -799,6 +914,69 @@ func (x *Message) GetStatus_() *Status {
 	if x != nil {
 		if x, ok := x.Body.(*Message_Status_); ok {
 			return x.Status_
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetSubmit() *Submit {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Submit); ok {
+			return x.Submit
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetWatch() *Watch {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Watch); ok {
+			return x.Watch
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetKill() *Kill {
+	if x != nil {
+		if x, ok := x.Body.(*Message_Kill); ok {
+			return x.Kill
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetKillAccepted() *KillAccepted {
+	if x != nil {
+		if x, ok := x.Body.(*Message_KillAccepted); ok {
+			return x.KillAccepted
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetClearHistory() *ClearHistory {
+	if x != nil {
+		if x, ok := x.Body.(*Message_ClearHistory); ok {
+			return x.ClearHistory
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetGetLog() *GetLog {
+	if x != nil {
+		if x, ok := x.Body.(*Message_GetLog); ok {
+			return x.GetLog
+		}
+	}
+	return nil
+}
+
+func (x *Message) GetPutLog() *PutLog {
+	if x != nil {
+		if x, ok := x.Body.(*Message_PutLog); ok {
+			return x.PutLog
 		}
 	}
 	return nil
@@ -955,8 +1133,8 @@ type Message_Notice struct {
 	Notice *Notice `protobuf:"bytes,3,opt,name=notice,proto3,oneof"`
 }
 
-type Message_Executor struct {
-	Executor *Executor `protobuf:"bytes,4,opt,name=executor,proto3,oneof"`
+type Message_Attempt struct {
+	Attempt *Attempt `protobuf:"bytes,4,opt,name=attempt,proto3,oneof"`
 }
 
 type Message_SparkOffer struct {
@@ -965,6 +1143,10 @@ type Message_SparkOffer struct {
 
 type Message_Chunk struct {
 	Chunk *Chunk `protobuf:"bytes,6,opt,name=chunk,proto3,oneof"`
+}
+
+type Message_Drain struct {
+	Drain *Drain `protobuf:"bytes,7,opt,name=drain,proto3,oneof"`
 }
 
 type Message_RegisterWorker struct {
@@ -979,12 +1161,16 @@ type Message_Heartbeat struct {
 	Heartbeat *Heartbeat `protobuf:"bytes,18,opt,name=heartbeat,proto3,oneof"`
 }
 
-type Message_StartExecutor struct {
-	StartExecutor *StartExecutor `protobuf:"bytes,19,opt,name=start_executor,json=startExecutor,proto3,oneof"`
+type Message_StartAttempt struct {
+	StartAttempt *StartAttempt `protobuf:"bytes,19,opt,name=start_attempt,json=startAttempt,proto3,oneof"`
 }
 
-type Message_StopExecutor struct {
-	StopExecutor *StopExecutor `protobuf:"bytes,20,opt,name=stop_executor,json=stopExecutor,proto3,oneof"`
+type Message_StopAttempt struct {
+	StopAttempt *StopAttempt `protobuf:"bytes,20,opt,name=stop_attempt,json=stopAttempt,proto3,oneof"`
+}
+
+type Message_ForgetAttempt struct {
+	ForgetAttempt *ForgetAttempt `protobuf:"bytes,21,opt,name=forget_attempt,json=forgetAttempt,proto3,oneof"`
 }
 
 type Message_RegisterApplication struct {
@@ -1015,6 +1201,10 @@ type Message_UnregisterApplication struct {
 	UnregisterApplication *UnregisterApplication `protobuf:"bytes,38,opt,name=unregister_application,json=unregisterApplication,proto3,oneof"`
 }
 
+type Message_ResumeApplication struct {
+	ResumeApplication *ResumeApplication `protobuf:"bytes,39,opt,name=resume_application,json=resumeApplication,proto3,oneof"`
+}
+
 type Message_WatchLaunch struct {
 	WatchLaunch *WatchLaunch `protobuf:"bytes,48,opt,name=watch_launch,json=watchLaunch,proto3,oneof"`
 }
@@ -1033,6 +1223,34 @@ type Message_GetStatus struct {
 
 type Message_Status_ struct {
 	Status_ *Status `protobuf:"bytes,65,opt,name=status,proto3,oneof"`
+}
+
+type Message_Submit struct {
+	Submit *Submit `protobuf:"bytes,66,opt,name=submit,proto3,oneof"`
+}
+
+type Message_Watch struct {
+	Watch *Watch `protobuf:"bytes,67,opt,name=watch,proto3,oneof"`
+}
+
+type Message_Kill struct {
+	Kill *Kill `protobuf:"bytes,68,opt,name=kill,proto3,oneof"`
+}
+
+type Message_KillAccepted struct {
+	KillAccepted *KillAccepted `protobuf:"bytes,69,opt,name=kill_accepted,json=killAccepted,proto3,oneof"`
+}
+
+type Message_ClearHistory struct {
+	ClearHistory *ClearHistory `protobuf:"bytes,70,opt,name=clear_history,json=clearHistory,proto3,oneof"`
+}
+
+type Message_GetLog struct {
+	GetLog *GetLog `protobuf:"bytes,71,opt,name=get_log,json=getLog,proto3,oneof"`
+}
+
+type Message_PutLog struct {
+	PutLog *PutLog `protobuf:"bytes,72,opt,name=put_log,json=putLog,proto3,oneof"`
 }
 
 type Message_PutArtifact struct {
@@ -1101,11 +1319,13 @@ func (*Message_Ack) isMessage_Body() {}
 
 func (*Message_Notice) isMessage_Body() {}
 
-func (*Message_Executor) isMessage_Body() {}
+func (*Message_Attempt) isMessage_Body() {}
 
 func (*Message_SparkOffer) isMessage_Body() {}
 
 func (*Message_Chunk) isMessage_Body() {}
+
+func (*Message_Drain) isMessage_Body() {}
 
 func (*Message_RegisterWorker) isMessage_Body() {}
 
@@ -1113,9 +1333,11 @@ func (*Message_WorkerRegistered) isMessage_Body() {}
 
 func (*Message_Heartbeat) isMessage_Body() {}
 
-func (*Message_StartExecutor) isMessage_Body() {}
+func (*Message_StartAttempt) isMessage_Body() {}
 
-func (*Message_StopExecutor) isMessage_Body() {}
+func (*Message_StopAttempt) isMessage_Body() {}
+
+func (*Message_ForgetAttempt) isMessage_Body() {}
 
 func (*Message_RegisterApplication) isMessage_Body() {}
 
@@ -1131,6 +1353,8 @@ func (*Message_WorkerLost) isMessage_Body() {}
 
 func (*Message_UnregisterApplication) isMessage_Body() {}
 
+func (*Message_ResumeApplication) isMessage_Body() {}
+
 func (*Message_WatchLaunch) isMessage_Body() {}
 
 func (*Message_LaunchEnded) isMessage_Body() {}
@@ -1140,6 +1364,20 @@ func (*Message_LaunchWatched) isMessage_Body() {}
 func (*Message_GetStatus) isMessage_Body() {}
 
 func (*Message_Status_) isMessage_Body() {}
+
+func (*Message_Submit) isMessage_Body() {}
+
+func (*Message_Watch) isMessage_Body() {}
+
+func (*Message_Kill) isMessage_Body() {}
+
+func (*Message_KillAccepted) isMessage_Body() {}
+
+func (*Message_ClearHistory) isMessage_Body() {}
+
+func (*Message_GetLog) isMessage_Body() {}
+
+func (*Message_PutLog) isMessage_Body() {}
 
 func (*Message_PutArtifact) isMessage_Body() {}
 
@@ -1175,6 +1413,7 @@ func (*Message_Disconnect) isMessage_Body() {}
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Retry         bool                   `protobuf:"varint,2,opt,name=retry,proto3" json:"retry,omitempty"` // the same request may succeed soon, or at another master
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1216,6 +1455,13 @@ func (x *Refusal) GetReason() string {
 	return ""
 }
 
+func (x *Refusal) GetRetry() bool {
+	if x != nil {
+		return x.Retry
+	}
+	return false
+}
+
 // Ack ends a stream whose work is done.
 type Ack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1253,10 +1499,12 @@ func (*Ack) Descriptor() ([]byte, []int) {
 	return file_ferro_proto_rawDescGZIP(), []int{4}
 }
 
-// Chunk is the next part of an artifact or of some blocks.
+// Chunk is the next part of an artifact, of some blocks or of a log.
 type Chunk struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Stderr        bool                   `protobuf:"varint,2,opt,name=stderr,proto3" json:"stderr,omitempty"` // in a log: which of its two files
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"` // in a log: where in that file
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1298,10 +1546,24 @@ func (x *Chunk) GetData() []byte {
 	return nil
 }
 
-// Notice is something that the person who started an application should read.
+func (x *Chunk) GetStderr() bool {
+	if x != nil {
+		return x.Stderr
+	}
+	return false
+}
+
+func (x *Chunk) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+// Notice is something that the person who started a job should read.
 type Notice struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	AppId         string                 `protobuf:"bytes,1,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"` // of the application or submission
 	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1337,9 +1599,9 @@ func (*Notice) Descriptor() ([]byte, []int) {
 	return file_ferro_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Notice) GetAppId() string {
+func (x *Notice) GetId() string {
 	if x != nil {
-		return x.AppId
+		return x.Id
 	}
 	return ""
 }
@@ -1553,7 +1815,8 @@ type Artifact struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"` // its SHA-256, in lower-case hex
 	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"` // in an executor's folder
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`                         // in an attempt's folder
+	UnpackAs      string                 `protobuf:"bytes,4,opt,name=unpack_as,json=unpackAs,proto3" json:"unpack_as,omitempty"` // if it is an archive, the name of the folder that its entries go in
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1609,6 +1872,127 @@ func (x *Artifact) GetName() string {
 	return ""
 }
 
+func (x *Artifact) GetUnpackAs() string {
+	if x != nil {
+		return x.UnpackAs
+	}
+	return ""
+}
+
+// Resource is some of a worker's devices of one kind.
+type Resource struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"` // such as "gpu"
+	Addresses     []string               `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resource) Reset() {
+	*x = Resource{}
+	mi := &file_ferro_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resource) ProtoMessage() {}
+
+func (x *Resource) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resource.ProtoReflect.Descriptor instead.
+func (*Resource) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Resource) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Resource) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+// Size is what one attempt takes of a worker.
+type Size struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cores         int32                  `protobuf:"varint,1,opt,name=cores,proto3" json:"cores,omitempty"`
+	MemoryMib     int64                  `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	Resources     map[string]int32       `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // how many of each
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Size) Reset() {
+	*x = Size{}
+	mi := &file_ferro_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Size) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Size) ProtoMessage() {}
+
+func (x *Size) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Size.ProtoReflect.Descriptor instead.
+func (*Size) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Size) GetCores() int32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *Size) GetMemoryMib() int64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *Size) GetResources() map[string]int32 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 // PutArtifact opens a stream that uploads an artifact.
 type PutArtifact struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1619,7 +2003,7 @@ type PutArtifact struct {
 
 func (x *PutArtifact) Reset() {
 	*x = PutArtifact{}
-	mi := &file_ferro_proto_msgTypes[12]
+	mi := &file_ferro_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +2015,7 @@ func (x *PutArtifact) String() string {
 func (*PutArtifact) ProtoMessage() {}
 
 func (x *PutArtifact) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[12]
+	mi := &file_ferro_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +2028,7 @@ func (x *PutArtifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutArtifact.ProtoReflect.Descriptor instead.
 func (*PutArtifact) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{12}
+	return file_ferro_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PutArtifact) GetArtifact() *Artifact {
@@ -1663,7 +2047,7 @@ type ArtifactWanted struct {
 
 func (x *ArtifactWanted) Reset() {
 	*x = ArtifactWanted{}
-	mi := &file_ferro_proto_msgTypes[13]
+	mi := &file_ferro_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +2059,7 @@ func (x *ArtifactWanted) String() string {
 func (*ArtifactWanted) ProtoMessage() {}
 
 func (x *ArtifactWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[13]
+	mi := &file_ferro_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +2072,7 @@ func (x *ArtifactWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArtifactWanted.ProtoReflect.Descriptor instead.
 func (*ArtifactWanted) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{13}
+	return file_ferro_proto_rawDescGZIP(), []int{15}
 }
 
 // GetArtifact opens a stream that downloads an artifact.
@@ -1701,7 +2085,7 @@ type GetArtifact struct {
 
 func (x *GetArtifact) Reset() {
 	*x = GetArtifact{}
-	mi := &file_ferro_proto_msgTypes[14]
+	mi := &file_ferro_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +2097,7 @@ func (x *GetArtifact) String() string {
 func (*GetArtifact) ProtoMessage() {}
 
 func (x *GetArtifact) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[14]
+	mi := &file_ferro_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +2110,7 @@ func (x *GetArtifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetArtifact.ProtoReflect.Descriptor instead.
 func (*GetArtifact) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{14}
+	return file_ferro_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetArtifact) GetArtifact() *Artifact {
@@ -1755,7 +2139,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_ferro_proto_msgTypes[15]
+	mi := &file_ferro_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1767,7 +2151,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[15]
+	mi := &file_ferro_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1780,7 +2164,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{15}
+	return file_ferro_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Command) GetMainClass() string {
@@ -1849,20 +2233,23 @@ func (x *Command) GetFiles() []*Artifact {
 // RegisterWorker opens a worker stream.
 type RegisterWorker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"` // the same for as long as the worker runs
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"` // the same for as long as it has its folder
 	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	Cores         int32                  `protobuf:"varint,3,opt,name=cores,proto3" json:"cores,omitempty"`
 	MemoryMib     int64                  `protobuf:"varint,4,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	Sparks        []*Spark               `protobuf:"bytes,5,rep,name=sparks,proto3" json:"sparks,omitempty"`
-	Executors     []*Executor            `protobuf:"bytes,6,rep,name=executors,proto3" json:"executors,omitempty"` // those that it is already running
+	Attempts      []*Attempt             `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty"` // all that it has not been told to forget
 	Platform      string                 `protobuf:"bytes,7,opt,name=platform,proto3" json:"platform,omitempty"`
+	Resources     []*Resource            `protobuf:"bytes,8,rep,name=resources,proto3" json:"resources,omitempty"`
+	Boot          string                 `protobuf:"bytes,9,opt,name=boot,proto3" json:"boot,omitempty"` // changes whenever it may have lost the record of an attempt, as when its machine restarts
+	WebPort       int32                  `protobuf:"varint,10,opt,name=web_port,json=webPort,proto3" json:"web_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RegisterWorker) Reset() {
 	*x = RegisterWorker{}
-	mi := &file_ferro_proto_msgTypes[16]
+	mi := &file_ferro_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +2261,7 @@ func (x *RegisterWorker) String() string {
 func (*RegisterWorker) ProtoMessage() {}
 
 func (x *RegisterWorker) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[16]
+	mi := &file_ferro_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2274,7 @@ func (x *RegisterWorker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterWorker.ProtoReflect.Descriptor instead.
 func (*RegisterWorker) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{16}
+	return file_ferro_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RegisterWorker) GetId() string {
@@ -1925,9 +2312,9 @@ func (x *RegisterWorker) GetSparks() []*Spark {
 	return nil
 }
 
-func (x *RegisterWorker) GetExecutors() []*Executor {
+func (x *RegisterWorker) GetAttempts() []*Attempt {
 	if x != nil {
-		return x.Executors
+		return x.Attempts
 	}
 	return nil
 }
@@ -1939,17 +2326,41 @@ func (x *RegisterWorker) GetPlatform() string {
 	return ""
 }
 
+func (x *RegisterWorker) GetResources() []*Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *RegisterWorker) GetBoot() string {
+	if x != nil {
+		return x.Boot
+	}
+	return ""
+}
+
+func (x *RegisterWorker) GetWebPort() int32 {
+	if x != nil {
+		return x.WebPort
+	}
+	return 0
+}
+
 // WorkerRegistered accepts a worker.
 type WorkerRegistered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	TimeoutMs     int64                  `protobuf:"varint,1,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	HeartbeatMs   int64                  `protobuf:"varint,1,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
+	Cluster       string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"` // the same for all masters that share a store
+	Epoch         int64                  `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`    // higher for each new leader of that cluster
+	Stop          []*StopAttempt         `protobuf:"bytes,4,rep,name=stop,proto3" json:"stop,omitempty"`       // of those that it listed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkerRegistered) Reset() {
 	*x = WorkerRegistered{}
-	mi := &file_ferro_proto_msgTypes[17]
+	mi := &file_ferro_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2372,7 @@ func (x *WorkerRegistered) String() string {
 func (*WorkerRegistered) ProtoMessage() {}
 
 func (x *WorkerRegistered) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[17]
+	mi := &file_ferro_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,27 +2385,49 @@ func (x *WorkerRegistered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerRegistered.ProtoReflect.Descriptor instead.
 func (*WorkerRegistered) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{17}
+	return file_ferro_proto_rawDescGZIP(), []int{19}
 }
 
-func (x *WorkerRegistered) GetTimeoutMs() int64 {
+func (x *WorkerRegistered) GetHeartbeatMs() int64 {
 	if x != nil {
-		return x.TimeoutMs
+		return x.HeartbeatMs
 	}
 	return 0
+}
+
+func (x *WorkerRegistered) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *WorkerRegistered) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *WorkerRegistered) GetStop() []*StopAttempt {
+	if x != nil {
+		return x.Stop
+	}
+	return nil
 }
 
 // Heartbeat shows that its sender is alive.
 type Heartbeat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	MemoryBytes   int64                  `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"` // from an executor: what it now uses
+	SentUnixMs    int64                  `protobuf:"varint,2,opt,name=sent_unix_ms,json=sentUnixMs,proto3" json:"sent_unix_ms,omitempty"`  // from a worker, by its own clock; the master sends it back
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_ferro_proto_msgTypes[18]
+	mi := &file_ferro_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2439,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[18]
+	mi := &file_ferro_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,7 +2452,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{18}
+	return file_ferro_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Heartbeat) GetMemoryBytes() int64 {
@@ -2029,32 +2462,40 @@ func (x *Heartbeat) GetMemoryBytes() int64 {
 	return 0
 }
 
-// StartExecutor asks a worker to run an executor.
-type StartExecutor struct {
+func (x *Heartbeat) GetSentUnixMs() int64 {
+	if x != nil {
+		return x.SentUnixMs
+	}
+	return 0
+}
+
+// StartAttempt asks a worker to run an executor's command, or a submission's job.
+type StartAttempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Executor      *Executor              `protobuf:"bytes,1,opt,name=executor,proto3" json:"executor,omitempty"`
+	Attempt       *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	SparkVersion  string                 `protobuf:"bytes,2,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"`
 	Command       *Command               `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	Python        *Python                `protobuf:"bytes,4,opt,name=python,proto3" json:"python,omitempty"`
+	Job           *Job                   `protobuf:"bytes,5,opt,name=job,proto3" json:"job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *StartExecutor) Reset() {
-	*x = StartExecutor{}
-	mi := &file_ferro_proto_msgTypes[19]
+func (x *StartAttempt) Reset() {
+	*x = StartAttempt{}
+	mi := &file_ferro_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *StartExecutor) String() string {
+func (x *StartAttempt) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*StartExecutor) ProtoMessage() {}
+func (*StartAttempt) ProtoMessage() {}
 
-func (x *StartExecutor) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[19]
+func (x *StartAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2065,63 +2506,70 @@ func (x *StartExecutor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use StartExecutor.ProtoReflect.Descriptor instead.
-func (*StartExecutor) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{19}
+// Deprecated: Use StartAttempt.ProtoReflect.Descriptor instead.
+func (*StartAttempt) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{21}
 }
 
-func (x *StartExecutor) GetExecutor() *Executor {
+func (x *StartAttempt) GetAttempt() *Attempt {
 	if x != nil {
-		return x.Executor
+		return x.Attempt
 	}
 	return nil
 }
 
-func (x *StartExecutor) GetSparkVersion() string {
+func (x *StartAttempt) GetSparkVersion() string {
 	if x != nil {
 		return x.SparkVersion
 	}
 	return ""
 }
 
-func (x *StartExecutor) GetCommand() *Command {
+func (x *StartAttempt) GetCommand() *Command {
 	if x != nil {
 		return x.Command
 	}
 	return nil
 }
 
-func (x *StartExecutor) GetPython() *Python {
+func (x *StartAttempt) GetPython() *Python {
 	if x != nil {
 		return x.Python
 	}
 	return nil
 }
 
-// StopExecutor asks a worker to end an executor and all its descendants.
-type StopExecutor struct {
+func (x *StartAttempt) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+// StopAttempt asks a worker to end an attempt and all its descendants.
+type StopAttempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	AppId         string                 `protobuf:"bytes,1,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	Id            int32                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *StopExecutor) Reset() {
-	*x = StopExecutor{}
-	mi := &file_ferro_proto_msgTypes[20]
+func (x *StopAttempt) Reset() {
+	*x = StopAttempt{}
+	mi := &file_ferro_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *StopExecutor) String() string {
+func (x *StopAttempt) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*StopExecutor) ProtoMessage() {}
+func (*StopAttempt) ProtoMessage() {}
 
-func (x *StopExecutor) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[20]
+func (x *StopAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2132,57 +2580,49 @@ func (x *StopExecutor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use StopExecutor.ProtoReflect.Descriptor instead.
-func (*StopExecutor) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{20}
+// Deprecated: Use StopAttempt.ProtoReflect.Descriptor instead.
+func (*StopAttempt) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{22}
 }
 
-func (x *StopExecutor) GetAppId() string {
+func (x *StopAttempt) GetOwner() string {
 	if x != nil {
-		return x.AppId
+		return x.Owner
 	}
 	return ""
 }
 
-func (x *StopExecutor) GetId() int32 {
+func (x *StopAttempt) GetId() int32 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-// Executor is the state of one executor. It runs once; its replacement has a new id.
-type Executor struct {
+// ForgetAttempt tells a worker that an attempt's final state is stored, and that its files are not needed.
+type ForgetAttempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	AppId         string                 `protobuf:"bytes,1,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
 	Id            int32                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
-	WorkerId      string                 `protobuf:"bytes,3,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
-	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
-	Cores         int32                  `protobuf:"varint,5,opt,name=cores,proto3" json:"cores,omitempty"`
-	MemoryMib     int64                  `protobuf:"varint,6,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
-	State         Executor_State         `protobuf:"varint,7,opt,name=state,proto3,enum=ferro.Executor_State" json:"state,omitempty"`
-	ExitCode      *int32                 `protobuf:"varint,8,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	Reason        string                 `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`  // why it ended
-	Folder        string                 `protobuf:"bytes,10,opt,name=folder,proto3" json:"folder,omitempty"` // on its worker; holds the files stdout and stderr
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Executor) Reset() {
-	*x = Executor{}
-	mi := &file_ferro_proto_msgTypes[21]
+func (x *ForgetAttempt) Reset() {
+	*x = ForgetAttempt{}
+	mi := &file_ferro_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Executor) String() string {
+func (x *ForgetAttempt) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Executor) ProtoMessage() {}
+func (*ForgetAttempt) ProtoMessage() {}
 
-func (x *Executor) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[21]
+func (x *ForgetAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2193,102 +2633,379 @@ func (x *Executor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Executor.ProtoReflect.Descriptor instead.
-func (*Executor) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{21}
+// Deprecated: Use ForgetAttempt.ProtoReflect.Descriptor instead.
+func (*ForgetAttempt) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{23}
 }
 
-func (x *Executor) GetAppId() string {
+func (x *ForgetAttempt) GetOwner() string {
 	if x != nil {
-		return x.AppId
+		return x.Owner
 	}
 	return ""
 }
 
-func (x *Executor) GetId() int32 {
+func (x *ForgetAttempt) GetId() int32 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-func (x *Executor) GetWorkerId() string {
+// Drain stops or resumes the placing of attempts on a worker. A worker sends it, with no id, when it is leaving.
+type Drain struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WorkerId      string                 `protobuf:"bytes,1,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	Undo          bool                   `protobuf:"varint,2,opt,name=undo,proto3" json:"undo,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drain) Reset() {
+	*x = Drain{}
+	mi := &file_ferro_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drain) ProtoMessage() {}
+
+func (x *Drain) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drain.ProtoReflect.Descriptor instead.
+func (*Drain) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Drain) GetWorkerId() string {
 	if x != nil {
 		return x.WorkerId
 	}
 	return ""
 }
 
-func (x *Executor) GetHost() string {
+func (x *Drain) GetUndo() bool {
+	if x != nil {
+		return x.Undo
+	}
+	return false
+}
+
+// Attempt is one run of an executor, or of a submission's driver. Its replacement has a new id.
+type Attempt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"` // the id of its application or submission
+	Id            int32                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	WorkerId      string                 `protobuf:"bytes,3,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Cores         int32                  `protobuf:"varint,5,opt,name=cores,proto3" json:"cores,omitempty"`
+	MemoryMib     int64                  `protobuf:"varint,6,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	State         Attempt_State          `protobuf:"varint,7,opt,name=state,proto3,enum=ferro.Attempt_State" json:"state,omitempty"`
+	ExitCode      *int32                 `protobuf:"varint,8,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Reason        string                 `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`  // why it ended
+	Folder        string                 `protobuf:"bytes,10,opt,name=folder,proto3" json:"folder,omitempty"` // on its worker; holds the files stdout and stderr
+	Resources     []*Resource            `protobuf:"bytes,11,rep,name=resources,proto3" json:"resources,omitempty"`
+	Profile       int32                  `protobuf:"varint,12,opt,name=profile,proto3" json:"profile,omitempty"`
+	LeaseMs       int64                  `protobuf:"varint,13,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`                   // how long it may run with its worker away
+	Supervised    bool                   `protobuf:"varint,14,opt,name=supervised,proto3" json:"supervised,omitempty"`                            // another may take its place when the lease has lapsed
+	Stopping      bool                   `protobuf:"varint,15,opt,name=stopping,proto3" json:"stopping,omitempty"`                                // it has been asked to stop
+	ServesShuffle bool                   `protobuf:"varint,16,opt,name=serves_shuffle,json=servesShuffle,proto3" json:"serves_shuffle,omitempty"` // its files are needed until its application ends
+	Python        *Python                `protobuf:"bytes,17,opt,name=python,proto3" json:"python,omitempty"`                                     // a driver's
+	PlacedUnixMs  int64                  `protobuf:"varint,18,opt,name=placed_unix_ms,json=placedUnixMs,proto3" json:"placed_unix_ms,omitempty"`
+	StartUnixMs   int64                  `protobuf:"varint,19,opt,name=start_unix_ms,json=startUnixMs,proto3" json:"start_unix_ms,omitempty"`
+	EndUnixMs     int64                  `protobuf:"varint,20,opt,name=end_unix_ms,json=endUnixMs,proto3" json:"end_unix_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_ferro_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Attempt) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Attempt) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Attempt) GetWorkerId() string {
+	if x != nil {
+		return x.WorkerId
+	}
+	return ""
+}
+
+func (x *Attempt) GetHost() string {
 	if x != nil {
 		return x.Host
 	}
 	return ""
 }
 
-func (x *Executor) GetCores() int32 {
+func (x *Attempt) GetCores() int32 {
 	if x != nil {
 		return x.Cores
 	}
 	return 0
 }
 
-func (x *Executor) GetMemoryMib() int64 {
+func (x *Attempt) GetMemoryMib() int64 {
 	if x != nil {
 		return x.MemoryMib
 	}
 	return 0
 }
 
-func (x *Executor) GetState() Executor_State {
+func (x *Attempt) GetState() Attempt_State {
 	if x != nil {
 		return x.State
 	}
-	return Executor_STATE_UNSPECIFIED
+	return Attempt_STATE_UNSPECIFIED
 }
 
-func (x *Executor) GetExitCode() int32 {
+func (x *Attempt) GetExitCode() int32 {
 	if x != nil && x.ExitCode != nil {
 		return *x.ExitCode
 	}
 	return 0
 }
 
-func (x *Executor) GetReason() string {
+func (x *Attempt) GetReason() string {
 	if x != nil {
 		return x.Reason
 	}
 	return ""
 }
 
-func (x *Executor) GetFolder() string {
+func (x *Attempt) GetFolder() string {
 	if x != nil {
 		return x.Folder
 	}
 	return ""
 }
 
+func (x *Attempt) GetResources() []*Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Attempt) GetProfile() int32 {
+	if x != nil {
+		return x.Profile
+	}
+	return 0
+}
+
+func (x *Attempt) GetLeaseMs() int64 {
+	if x != nil {
+		return x.LeaseMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetSupervised() bool {
+	if x != nil {
+		return x.Supervised
+	}
+	return false
+}
+
+func (x *Attempt) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Attempt) GetServesShuffle() bool {
+	if x != nil {
+		return x.ServesShuffle
+	}
+	return false
+}
+
+func (x *Attempt) GetPython() *Python {
+	if x != nil {
+		return x.Python
+	}
+	return nil
+}
+
+func (x *Attempt) GetPlacedUnixMs() int64 {
+	if x != nil {
+		return x.PlacedUnixMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetStartUnixMs() int64 {
+	if x != nil {
+		return x.StartUnixMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetEndUnixMs() int64 {
+	if x != nil {
+		return x.EndUnixMs
+	}
+	return 0
+}
+
+// Profile is a kind of executor that an application wants. Profile 0 is its default.
+type Profile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	MemoryMib     int64                  `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	Cores         int32                  `protobuf:"varint,3,opt,name=cores,proto3" json:"cores,omitempty"`                          // 0 for as many as a worker has free
+	TaskCores     int32                  `protobuf:"varint,4,opt,name=task_cores,json=taskCores,proto3" json:"task_cores,omitempty"` // no executor gets fewer
+	Resources     map[string]int32       `protobuf:"bytes,5,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Executors     *int32                 `protobuf:"varint,6,opt,name=executors,proto3,oneof" json:"executors,omitempty"` // how many are wanted; absent for no limit
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_ferro_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Profile) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Profile) GetMemoryMib() int64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *Profile) GetCores() int32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *Profile) GetTaskCores() int32 {
+	if x != nil {
+		return x.TaskCores
+	}
+	return 0
+}
+
+func (x *Profile) GetResources() map[string]int32 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Profile) GetExecutors() int32 {
+	if x != nil && x.Executors != nil {
+		return *x.Executors
+	}
+	return 0
+}
+
 // RegisterApplication opens a driver stream.
 type RegisterApplication struct {
-	state             protoimpl.MessageState `protogen:"open.v1"`
-	Name              string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	User              string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
-	UiUrl             string                 `protobuf:"bytes,3,opt,name=ui_url,json=uiUrl,proto3" json:"ui_url,omitempty"`
-	LaunchId          string                 `protobuf:"bytes,4,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`             // empty unless Ferro started the driver
-	SparkVersion      string                 `protobuf:"bytes,5,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"` // empty for a program, or if the driver must choose from a SparkOffer
-	Command           *Command               `protobuf:"bytes,6,opt,name=command,proto3" json:"command,omitempty"`
-	ExecutorMemoryMib int64                  `protobuf:"varint,7,opt,name=executor_memory_mib,json=executorMemoryMib,proto3" json:"executor_memory_mib,omitempty"`
-	ExecutorCores     int32                  `protobuf:"varint,8,opt,name=executor_cores,json=executorCores,proto3" json:"executor_cores,omitempty"` // 0 for as many as a worker has free
-	TaskCores         int32                  `protobuf:"varint,9,opt,name=task_cores,json=taskCores,proto3" json:"task_cores,omitempty"`             // no executor gets fewer
-	MaxCores          int32                  `protobuf:"varint,10,opt,name=max_cores,json=maxCores,proto3" json:"max_cores,omitempty"`               // 0 for no limit
-	Executors         *int32                 `protobuf:"varint,11,opt,name=executors,proto3,oneof" json:"executors,omitempty"`                       // how many are wanted; absent for no limit
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	UiUrl         string                 `protobuf:"bytes,3,opt,name=ui_url,json=uiUrl,proto3" json:"ui_url,omitempty"`
+	LaunchId      string                 `protobuf:"bytes,4,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`             // empty unless Ferro started the driver
+	SparkVersion  string                 `protobuf:"bytes,5,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"` // empty for a program, or if the driver must choose from a SparkOffer
+	Command       *Command               `protobuf:"bytes,6,opt,name=command,proto3" json:"command,omitempty"`
+	Profile       *Profile               `protobuf:"bytes,7,opt,name=profile,proto3" json:"profile,omitempty"`
+	MaxCores      int32                  `protobuf:"varint,10,opt,name=max_cores,json=maxCores,proto3" json:"max_cores,omitempty"` // 0 for no limit
+	Callback      []byte                 `protobuf:"bytes,12,opt,name=callback,proto3" json:"callback,omitempty"`                  // set by a front door that must call this driver after a restart
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RegisterApplication) Reset() {
 	*x = RegisterApplication{}
-	mi := &file_ferro_proto_msgTypes[22]
+	mi := &file_ferro_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +3017,7 @@ func (x *RegisterApplication) String() string {
 func (*RegisterApplication) ProtoMessage() {}
 
 func (x *RegisterApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[22]
+	mi := &file_ferro_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +3030,7 @@ func (x *RegisterApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterApplication.ProtoReflect.Descriptor instead.
 func (*RegisterApplication) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{22}
+	return file_ferro_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RegisterApplication) GetName() string {
@@ -2358,25 +3075,11 @@ func (x *RegisterApplication) GetCommand() *Command {
 	return nil
 }
 
-func (x *RegisterApplication) GetExecutorMemoryMib() int64 {
+func (x *RegisterApplication) GetProfile() *Profile {
 	if x != nil {
-		return x.ExecutorMemoryMib
+		return x.Profile
 	}
-	return 0
-}
-
-func (x *RegisterApplication) GetExecutorCores() int32 {
-	if x != nil {
-		return x.ExecutorCores
-	}
-	return 0
-}
-
-func (x *RegisterApplication) GetTaskCores() int32 {
-	if x != nil {
-		return x.TaskCores
-	}
-	return 0
+	return nil
 }
 
 func (x *RegisterApplication) GetMaxCores() int32 {
@@ -2386,11 +3089,56 @@ func (x *RegisterApplication) GetMaxCores() int32 {
 	return 0
 }
 
-func (x *RegisterApplication) GetExecutors() int32 {
-	if x != nil && x.Executors != nil {
-		return *x.Executors
+func (x *RegisterApplication) GetCallback() []byte {
+	if x != nil {
+		return x.Callback
 	}
-	return 0
+	return nil
+}
+
+// ResumeApplication opens a driver stream for an application that an earlier leader registered.
+type ResumeApplication struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AppId         string                 `protobuf:"bytes,1,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeApplication) Reset() {
+	*x = ResumeApplication{}
+	mi := &file_ferro_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeApplication) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeApplication) ProtoMessage() {}
+
+func (x *ResumeApplication) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeApplication.ProtoReflect.Descriptor instead.
+func (*ResumeApplication) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ResumeApplication) GetAppId() string {
+	if x != nil {
+		return x.AppId
+	}
+	return ""
 }
 
 // ApplicationRegistered accepts an application.
@@ -2404,7 +3152,7 @@ type ApplicationRegistered struct {
 
 func (x *ApplicationRegistered) Reset() {
 	*x = ApplicationRegistered{}
-	mi := &file_ferro_proto_msgTypes[23]
+	mi := &file_ferro_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2416,7 +3164,7 @@ func (x *ApplicationRegistered) String() string {
 func (*ApplicationRegistered) ProtoMessage() {}
 
 func (x *ApplicationRegistered) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[23]
+	mi := &file_ferro_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2429,7 +3177,7 @@ func (x *ApplicationRegistered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationRegistered.ProtoReflect.Descriptor instead.
 func (*ApplicationRegistered) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{23}
+	return file_ferro_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ApplicationRegistered) GetAppId() string {
@@ -2449,14 +3197,15 @@ func (x *ApplicationRegistered) GetCores() int32 {
 // RequestExecutors sets how many executors are wanted in all. It stops none.
 type RequestExecutors struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Total         int32                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	Total         int32                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`      // of the default profile
+	Profiles      []*Profile             `protobuf:"bytes,2,rep,name=profiles,proto3" json:"profiles,omitempty"` // all others; what one leaves at 0 is as in the default
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RequestExecutors) Reset() {
 	*x = RequestExecutors{}
-	mi := &file_ferro_proto_msgTypes[24]
+	mi := &file_ferro_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2468,7 +3217,7 @@ func (x *RequestExecutors) String() string {
 func (*RequestExecutors) ProtoMessage() {}
 
 func (x *RequestExecutors) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[24]
+	mi := &file_ferro_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2481,7 +3230,7 @@ func (x *RequestExecutors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestExecutors.ProtoReflect.Descriptor instead.
 func (*RequestExecutors) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{24}
+	return file_ferro_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RequestExecutors) GetTotal() int32 {
@@ -2489,6 +3238,13 @@ func (x *RequestExecutors) GetTotal() int32 {
 		return x.Total
 	}
 	return 0
+}
+
+func (x *RequestExecutors) GetProfiles() []*Profile {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
 }
 
 // KillExecutors stops executors. They are replaced unless the total was lowered first.
@@ -2501,7 +3257,7 @@ type KillExecutors struct {
 
 func (x *KillExecutors) Reset() {
 	*x = KillExecutors{}
-	mi := &file_ferro_proto_msgTypes[25]
+	mi := &file_ferro_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +3269,7 @@ func (x *KillExecutors) String() string {
 func (*KillExecutors) ProtoMessage() {}
 
 func (x *KillExecutors) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[25]
+	mi := &file_ferro_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +3282,7 @@ func (x *KillExecutors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillExecutors.ProtoReflect.Descriptor instead.
 func (*KillExecutors) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{25}
+	return file_ferro_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *KillExecutors) GetIds() []int32 {
@@ -2548,7 +3304,7 @@ type WorkerLost struct {
 
 func (x *WorkerLost) Reset() {
 	*x = WorkerLost{}
-	mi := &file_ferro_proto_msgTypes[26]
+	mi := &file_ferro_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2560,7 +3316,7 @@ func (x *WorkerLost) String() string {
 func (*WorkerLost) ProtoMessage() {}
 
 func (x *WorkerLost) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[26]
+	mi := &file_ferro_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2573,7 +3329,7 @@ func (x *WorkerLost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerLost.ProtoReflect.Descriptor instead.
 func (*WorkerLost) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{26}
+	return file_ferro_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WorkerLost) GetId() string {
@@ -2606,7 +3362,7 @@ type UnregisterApplication struct {
 
 func (x *UnregisterApplication) Reset() {
 	*x = UnregisterApplication{}
-	mi := &file_ferro_proto_msgTypes[27]
+	mi := &file_ferro_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2618,7 +3374,7 @@ func (x *UnregisterApplication) String() string {
 func (*UnregisterApplication) ProtoMessage() {}
 
 func (x *UnregisterApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[27]
+	mi := &file_ferro_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2631,7 +3387,7 @@ func (x *UnregisterApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnregisterApplication.ProtoReflect.Descriptor instead.
 func (*UnregisterApplication) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{27}
+	return file_ferro_proto_rawDescGZIP(), []int{33}
 }
 
 // WatchLaunch opens a launch stream. A launch is one run of a driver's process by submit.
@@ -2646,7 +3402,7 @@ type WatchLaunch struct {
 
 func (x *WatchLaunch) Reset() {
 	*x = WatchLaunch{}
-	mi := &file_ferro_proto_msgTypes[28]
+	mi := &file_ferro_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2658,7 +3414,7 @@ func (x *WatchLaunch) String() string {
 func (*WatchLaunch) ProtoMessage() {}
 
 func (x *WatchLaunch) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[28]
+	mi := &file_ferro_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2671,7 +3427,7 @@ func (x *WatchLaunch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchLaunch.ProtoReflect.Descriptor instead.
 func (*WatchLaunch) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{28}
+	return file_ferro_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WatchLaunch) GetId() string {
@@ -2704,7 +3460,7 @@ type LaunchWatched struct {
 
 func (x *LaunchWatched) Reset() {
 	*x = LaunchWatched{}
-	mi := &file_ferro_proto_msgTypes[29]
+	mi := &file_ferro_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2716,7 +3472,7 @@ func (x *LaunchWatched) String() string {
 func (*LaunchWatched) ProtoMessage() {}
 
 func (x *LaunchWatched) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[29]
+	mi := &file_ferro_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2729,7 +3485,7 @@ func (x *LaunchWatched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchWatched.ProtoReflect.Descriptor instead.
 func (*LaunchWatched) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{29}
+	return file_ferro_proto_rawDescGZIP(), []int{35}
 }
 
 // LaunchEnded reports how the driver's process ended.
@@ -2738,13 +3494,14 @@ type LaunchEnded struct {
 	ExitCode      int32                  `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
 	Killed        bool                   `protobuf:"varint,2,opt,name=killed,proto3" json:"killed,omitempty"` // it was asked to stop
 	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`  // to a handle: why it failed
+	Lost          bool                   `protobuf:"varint,4,opt,name=lost,proto3" json:"lost,omitempty"`     // to a handle: the outcome is unknown
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LaunchEnded) Reset() {
 	*x = LaunchEnded{}
-	mi := &file_ferro_proto_msgTypes[30]
+	mi := &file_ferro_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2756,7 +3513,7 @@ func (x *LaunchEnded) String() string {
 func (*LaunchEnded) ProtoMessage() {}
 
 func (x *LaunchEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[30]
+	mi := &file_ferro_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2769,7 +3526,7 @@ func (x *LaunchEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchEnded.ProtoReflect.Descriptor instead.
 func (*LaunchEnded) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{30}
+	return file_ferro_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *LaunchEnded) GetExitCode() int32 {
@@ -2793,17 +3550,596 @@ func (x *LaunchEnded) GetReason() string {
 	return ""
 }
 
+func (x *LaunchEnded) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
+// Submit opens a stream that queues a job. The answer is the Status of its submission.
+type Submit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"` // if the master knows a submission with this key, that is the answer
+	Job           *Job                   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Submit) Reset() {
+	*x = Submit{}
+	mi := &file_ferro_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Submit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Submit) ProtoMessage() {}
+
+func (x *Submit) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Submit.ProtoReflect.Descriptor instead.
+func (*Submit) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *Submit) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Submit) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+// Job is what a submission runs.
+type Job struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	User  string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// A command line of `ferro submit`: any options, the application and its arguments. It runs in client mode, in a
+	// folder that holds the files. An application that is one of those is written ./NAME.
+	Arguments     []string          `protobuf:"bytes,3,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	Settings      map[string]string `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Environment   map[string]string `protobuf:"bytes,5,rep,name=environment,proto3" json:"environment,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // added to the worker's
+	Files         []*Artifact       `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
+	Needs         *Needs            `protobuf:"bytes,7,opt,name=needs,proto3" json:"needs,omitempty"`
+	Supervise     bool              `protobuf:"varint,8,opt,name=supervise,proto3" json:"supervise,omitempty"`
+	TimeoutMs     int64             `protobuf:"varint,9,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"` // from its acceptance; 0 for none
+	MainClass     string            `protobuf:"bytes,10,opt,name=main_class,json=mainClass,proto3" json:"main_class,omitempty"` // only to be shown
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Job) Reset() {
+	*x = Job{}
+	mi := &file_ferro_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job) ProtoMessage() {}
+
+func (x *Job) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Job) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Job) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Job) GetArguments() []string {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+func (x *Job) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *Job) GetEnvironment() map[string]string {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+func (x *Job) GetFiles() []*Artifact {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Job) GetNeeds() *Needs {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *Job) GetSupervise() bool {
+	if x != nil {
+		return x.Supervise
+	}
+	return false
+}
+
+func (x *Job) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Job) GetMainClass() string {
+	if x != nil {
+		return x.MainClass
+	}
+	return ""
+}
+
+// Needs decide where a job's driver can run.
+type Needs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Driver        *Size                  `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	Executor      *Size                  `protobuf:"bytes,2,opt,name=executor,proto3" json:"executor,omitempty"` // the least that it needs beside the driver; absent for none
+	Spark         bool                   `protobuf:"varint,3,opt,name=spark,proto3" json:"spark,omitempty"`
+	SparkVersion  string                 `protobuf:"bytes,4,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"` // it gets the release on offer that is nearest to this, or with none the newest
+	Exact         bool                   `protobuf:"varint,5,opt,name=exact,proto3" json:"exact,omitempty"`                                  // only spark_version will do
+	Platform      string                 `protobuf:"bytes,6,opt,name=platform,proto3" json:"platform,omitempty"`                             // empty for any
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Needs) Reset() {
+	*x = Needs{}
+	mi := &file_ferro_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Needs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Needs) ProtoMessage() {}
+
+func (x *Needs) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Needs.ProtoReflect.Descriptor instead.
+func (*Needs) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Needs) GetDriver() *Size {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
+}
+
+func (x *Needs) GetExecutor() *Size {
+	if x != nil {
+		return x.Executor
+	}
+	return nil
+}
+
+func (x *Needs) GetSpark() bool {
+	if x != nil {
+		return x.Spark
+	}
+	return false
+}
+
+func (x *Needs) GetSparkVersion() string {
+	if x != nil {
+		return x.SparkVersion
+	}
+	return ""
+}
+
+func (x *Needs) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
+func (x *Needs) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
+}
+
+// Watch opens a stream on which the master sends a submission's or an application's Status at each change.
+type Watch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Watch) Reset() {
+	*x = Watch{}
+	mi := &file_ferro_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Watch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Watch) ProtoMessage() {}
+
+func (x *Watch) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Watch.ProtoReflect.Descriptor instead.
+func (*Watch) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *Watch) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// Kill opens a stream that ends a submission or an application.
+type Kill struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	All           bool                   `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"` // every submission
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Kill) Reset() {
+	*x = Kill{}
+	mi := &file_ferro_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Kill) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Kill) ProtoMessage() {}
+
+func (x *Kill) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Kill.ProtoReflect.Descriptor instead.
+func (*Kill) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Kill) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Kill) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+// KillAccepted answers Kill.
+type KillAccepted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Count         int32                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"` // how many had not ended
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillAccepted) Reset() {
+	*x = KillAccepted{}
+	mi := &file_ferro_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillAccepted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillAccepted) ProtoMessage() {}
+
+func (x *KillAccepted) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillAccepted.ProtoReflect.Descriptor instead.
+func (*KillAccepted) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *KillAccepted) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// ClearHistory opens a stream that makes the master forget all that has ended.
+type ClearHistory struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClearHistory) Reset() {
+	*x = ClearHistory{}
+	mi := &file_ferro_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClearHistory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClearHistory) ProtoMessage() {}
+
+func (x *ClearHistory) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClearHistory.ProtoReflect.Descriptor instead.
+func (*ClearHistory) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{43}
+}
+
+// GetLog opens a stream that reads an attempt's output. The master passes it on to the worker, with a token.
+type GetLog struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Owner string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Id    int32                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Where to start. Below 0, they count from the end.
+	StdoutOffset  int64  `protobuf:"varint,3,opt,name=stdout_offset,json=stdoutOffset,proto3" json:"stdout_offset,omitempty"`
+	StderrOffset  int64  `protobuf:"varint,4,opt,name=stderr_offset,json=stderrOffset,proto3" json:"stderr_offset,omitempty"`
+	Follow        bool   `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"` // until the attempt has ended
+	Token         string `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLog) Reset() {
+	*x = GetLog{}
+	mi := &file_ferro_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLog) ProtoMessage() {}
+
+func (x *GetLog) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLog.ProtoReflect.Descriptor instead.
+func (*GetLog) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *GetLog) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *GetLog) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *GetLog) GetStdoutOffset() int64 {
+	if x != nil {
+		return x.StdoutOffset
+	}
+	return 0
+}
+
+func (x *GetLog) GetStderrOffset() int64 {
+	if x != nil {
+		return x.StderrOffset
+	}
+	return 0
+}
+
+func (x *GetLog) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
+func (x *GetLog) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+// PutLog opens a stream from a worker, which answers the GetLog that had this token.
+type PutLog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutLog) Reset() {
+	*x = PutLog{}
+	mi := &file_ferro_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutLog) ProtoMessage() {}
+
+func (x *PutLog) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutLog.ProtoReflect.Descriptor instead.
+func (*PutLog) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *PutLog) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
 // GetStatus opens a status stream.
 type GetStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"` // an application; empty for the whole cluster
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"` // a submission or an application; empty for the whole cluster
+	// The rest select from the whole cluster's submissions, and from its applications.
+	Search        string `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"` // part of the id, name, user or state, in any case
+	Skip          int32  `protobuf:"varint,3,opt,name=skip,proto3" json:"skip,omitempty"`
+	Limit         int32  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"` // 0 for no limit
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatus) Reset() {
 	*x = GetStatus{}
-	mi := &file_ferro_proto_msgTypes[31]
+	mi := &file_ferro_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +4151,7 @@ func (x *GetStatus) String() string {
 func (*GetStatus) ProtoMessage() {}
 
 func (x *GetStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[31]
+	mi := &file_ferro_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +4164,7 @@ func (x *GetStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatus.ProtoReflect.Descriptor instead.
 func (*GetStatus) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{31}
+	return file_ferro_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GetStatus) GetId() string {
@@ -2838,18 +4174,43 @@ func (x *GetStatus) GetId() string {
 	return ""
 }
 
-// Status answers GetStatus.
+func (x *GetStatus) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *GetStatus) GetSkip() int32 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+func (x *GetStatus) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// Status answers GetStatus. Its lists have what is live, oldest first, and then what has ended, latest first.
 type Status struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workers       []*Worker              `protobuf:"bytes,1,rep,name=workers,proto3" json:"workers,omitempty"`
-	Applications  []*Application         `protobuf:"bytes,2,rep,name=applications,proto3" json:"applications,omitempty"` // oldest first
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Workers      []*Worker              `protobuf:"bytes,1,rep,name=workers,proto3" json:"workers,omitempty"`
+	Applications []*Application         `protobuf:"bytes,2,rep,name=applications,proto3" json:"applications,omitempty"` // for a submission: its own
+	Submissions  []*Submission          `protobuf:"bytes,3,rep,name=submissions,proto3" json:"submissions,omitempty"`
+	// How many there are in each state, of those that match the search.
+	ApplicationCounts map[string]int32 `protobuf:"bytes,4,rep,name=application_counts,json=applicationCounts,proto3" json:"application_counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	SubmissionCounts  map[string]int32 `protobuf:"bytes,5,rep,name=submission_counts,json=submissionCounts,proto3" json:"submission_counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_ferro_proto_msgTypes[32]
+	mi := &file_ferro_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2861,7 +4222,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[32]
+	mi := &file_ferro_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2874,7 +4235,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{32}
+	return file_ferro_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Status) GetWorkers() []*Worker {
@@ -2891,26 +4252,209 @@ func (x *Status) GetApplications() []*Application {
 	return nil
 }
 
+func (x *Status) GetSubmissions() []*Submission {
+	if x != nil {
+		return x.Submissions
+	}
+	return nil
+}
+
+func (x *Status) GetApplicationCounts() map[string]int32 {
+	if x != nil {
+		return x.ApplicationCounts
+	}
+	return nil
+}
+
+func (x *Status) GetSubmissionCounts() map[string]int32 {
+	if x != nil {
+		return x.SubmissionCounts
+	}
+	return nil
+}
+
+// Submission is the state of one job in cluster mode.
+type Submission struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	State         Submission_State       `protobuf:"varint,4,opt,name=state,proto3,enum=ferro.Submission_State" json:"state,omitempty"`
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`                            // why it waits, or why it did not finish
+	ExitCode      *int32                 `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"` // in every final state: what `ferro wait` exits with
+	SparkVersion  string                 `protobuf:"bytes,7,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"`
+	MainClass     string                 `protobuf:"bytes,8,opt,name=main_class,json=mainClass,proto3" json:"main_class,omitempty"`
+	Cores         int32                  `protobuf:"varint,9,opt,name=cores,proto3" json:"cores,omitempty"` // its driver's
+	MemoryMib     int64                  `protobuf:"varint,10,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
+	WorkerId      string                 `protobuf:"bytes,11,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"` // of its latest attempt
+	SubmitUnixMs  int64                  `protobuf:"varint,12,opt,name=submit_unix_ms,json=submitUnixMs,proto3" json:"submit_unix_ms,omitempty"`
+	StartUnixMs   int64                  `protobuf:"varint,13,opt,name=start_unix_ms,json=startUnixMs,proto3" json:"start_unix_ms,omitempty"`
+	EndUnixMs     int64                  `protobuf:"varint,14,opt,name=end_unix_ms,json=endUnixMs,proto3" json:"end_unix_ms,omitempty"`
+	Attempts      []*Attempt             `protobuf:"bytes,15,rep,name=attempts,proto3" json:"attempts,omitempty"` // only when it was asked for by id
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Submission) Reset() {
+	*x = Submission{}
+	mi := &file_ferro_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Submission) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Submission) ProtoMessage() {}
+
+func (x *Submission) ProtoReflect() protoreflect.Message {
+	mi := &file_ferro_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Submission.ProtoReflect.Descriptor instead.
+func (*Submission) Descriptor() ([]byte, []int) {
+	return file_ferro_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *Submission) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Submission) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Submission) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Submission) GetState() Submission_State {
+	if x != nil {
+		return x.State
+	}
+	return Submission_STATE_UNSPECIFIED
+}
+
+func (x *Submission) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Submission) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *Submission) GetSparkVersion() string {
+	if x != nil {
+		return x.SparkVersion
+	}
+	return ""
+}
+
+func (x *Submission) GetMainClass() string {
+	if x != nil {
+		return x.MainClass
+	}
+	return ""
+}
+
+func (x *Submission) GetCores() int32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *Submission) GetMemoryMib() int64 {
+	if x != nil {
+		return x.MemoryMib
+	}
+	return 0
+}
+
+func (x *Submission) GetWorkerId() string {
+	if x != nil {
+		return x.WorkerId
+	}
+	return ""
+}
+
+func (x *Submission) GetSubmitUnixMs() int64 {
+	if x != nil {
+		return x.SubmitUnixMs
+	}
+	return 0
+}
+
+func (x *Submission) GetStartUnixMs() int64 {
+	if x != nil {
+		return x.StartUnixMs
+	}
+	return 0
+}
+
+func (x *Submission) GetEndUnixMs() int64 {
+	if x != nil {
+		return x.EndUnixMs
+	}
+	return 0
+}
+
+func (x *Submission) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
 // Worker is the state of one worker.
 type Worker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	State         Worker_State           `protobuf:"varint,3,opt,name=state,proto3,enum=ferro.Worker_State" json:"state,omitempty"`
-	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"` // why it was lost
+	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"` // why it is away or lost
 	Cores         int32                  `protobuf:"varint,5,opt,name=cores,proto3" json:"cores,omitempty"`
 	CoresUsed     int32                  `protobuf:"varint,6,opt,name=cores_used,json=coresUsed,proto3" json:"cores_used,omitempty"`
 	MemoryMib     int64                  `protobuf:"varint,7,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	MemoryUsedMib int64                  `protobuf:"varint,8,opt,name=memory_used_mib,json=memoryUsedMib,proto3" json:"memory_used_mib,omitempty"`
 	SparkVersions []string               `protobuf:"bytes,9,rep,name=spark_versions,json=sparkVersions,proto3" json:"spark_versions,omitempty"`
 	Platform      string                 `protobuf:"bytes,10,opt,name=platform,proto3" json:"platform,omitempty"`
+	Resources     []*Resource            `protobuf:"bytes,11,rep,name=resources,proto3" json:"resources,omitempty"`
+	ResourcesUsed []*Resource            `protobuf:"bytes,12,rep,name=resources_used,json=resourcesUsed,proto3" json:"resources_used,omitempty"`
+	Draining      bool                   `protobuf:"varint,13,opt,name=draining,proto3" json:"draining,omitempty"` // it is given no new attempt
+	WebPort       int32                  `protobuf:"varint,14,opt,name=web_port,json=webPort,proto3" json:"web_port,omitempty"`
+	HeardUnixMs   int64                  `protobuf:"varint,15,opt,name=heard_unix_ms,json=heardUnixMs,proto3" json:"heard_unix_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_ferro_proto_msgTypes[33]
+	mi := &file_ferro_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2922,7 +4466,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[33]
+	mi := &file_ferro_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2935,7 +4479,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{33}
+	return file_ferro_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Worker) GetId() string {
@@ -3008,28 +4552,66 @@ func (x *Worker) GetPlatform() string {
 	return ""
 }
 
+func (x *Worker) GetResources() []*Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Worker) GetResourcesUsed() []*Resource {
+	if x != nil {
+		return x.ResourcesUsed
+	}
+	return nil
+}
+
+func (x *Worker) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Worker) GetWebPort() int32 {
+	if x != nil {
+		return x.WebPort
+	}
+	return 0
+}
+
+func (x *Worker) GetHeardUnixMs() int64 {
+	if x != nil {
+		return x.HeardUnixMs
+	}
+	return 0
+}
+
 // Application is the state of one application.
 type Application struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
-	State         Application_State      `protobuf:"varint,4,opt,name=state,proto3,enum=ferro.Application_State" json:"state,omitempty"`
-	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"` // why it waits, or why it failed
-	ExitCode      *int32                 `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	SparkVersion  string                 `protobuf:"bytes,7,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"`
-	UiUrl         string                 `protobuf:"bytes,8,opt,name=ui_url,json=uiUrl,proto3" json:"ui_url,omitempty"`
-	Cores         int32                  `protobuf:"varint,9,opt,name=cores,proto3" json:"cores,omitempty"` // held now
-	StartUnixMs   int64                  `protobuf:"varint,10,opt,name=start_unix_ms,json=startUnixMs,proto3" json:"start_unix_ms,omitempty"`
-	EndUnixMs     int64                  `protobuf:"varint,11,opt,name=end_unix_ms,json=endUnixMs,proto3" json:"end_unix_ms,omitempty"`
-	Executors     []*Executor            `protobuf:"bytes,12,rep,name=executors,proto3" json:"executors,omitempty"` // only when the application was asked for by id
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Id                string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name              string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	User              string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	State             Application_State      `protobuf:"varint,4,opt,name=state,proto3,enum=ferro.Application_State" json:"state,omitempty"`
+	Reason            string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"` // why it waits, or why it failed
+	ExitCode          *int32                 `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	SparkVersion      string                 `protobuf:"bytes,7,opt,name=spark_version,json=sparkVersion,proto3" json:"spark_version,omitempty"`
+	UiUrl             string                 `protobuf:"bytes,8,opt,name=ui_url,json=uiUrl,proto3" json:"ui_url,omitempty"`
+	Cores             int32                  `protobuf:"varint,9,opt,name=cores,proto3" json:"cores,omitempty"` // held now
+	StartUnixMs       int64                  `protobuf:"varint,10,opt,name=start_unix_ms,json=startUnixMs,proto3" json:"start_unix_ms,omitempty"`
+	EndUnixMs         int64                  `protobuf:"varint,11,opt,name=end_unix_ms,json=endUnixMs,proto3" json:"end_unix_ms,omitempty"`
+	Executors         []*Attempt             `protobuf:"bytes,12,rep,name=executors,proto3" json:"executors,omitempty"`                           // only when it was asked for by id
+	SubmissionId      string                 `protobuf:"bytes,13,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"` // if its driver runs in cluster mode
+	ExecutorMemoryMib int64                  `protobuf:"varint,14,opt,name=executor_memory_mib,json=executorMemoryMib,proto3" json:"executor_memory_mib,omitempty"`
+	ExecutorResources map[string]int32       `protobuf:"bytes,15,rep,name=executor_resources,json=executorResources,proto3" json:"executor_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_ferro_proto_msgTypes[34]
+	mi := &file_ferro_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3041,7 +4623,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[34]
+	mi := &file_ferro_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3054,7 +4636,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{34}
+	return file_ferro_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Application) GetId() string {
@@ -3134,9 +4716,30 @@ func (x *Application) GetEndUnixMs() int64 {
 	return 0
 }
 
-func (x *Application) GetExecutors() []*Executor {
+func (x *Application) GetExecutors() []*Attempt {
 	if x != nil {
 		return x.Executors
+	}
+	return nil
+}
+
+func (x *Application) GetSubmissionId() string {
+	if x != nil {
+		return x.SubmissionId
+	}
+	return ""
+}
+
+func (x *Application) GetExecutorMemoryMib() int64 {
+	if x != nil {
+		return x.ExecutorMemoryMib
+	}
+	return 0
+}
+
+func (x *Application) GetExecutorResources() map[string]int32 {
+	if x != nil {
+		return x.ExecutorResources
 	}
 	return nil
 }
@@ -3155,7 +4758,7 @@ type RegisterExecutor struct {
 
 func (x *RegisterExecutor) Reset() {
 	*x = RegisterExecutor{}
-	mi := &file_ferro_proto_msgTypes[35]
+	mi := &file_ferro_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3167,7 +4770,7 @@ func (x *RegisterExecutor) String() string {
 func (*RegisterExecutor) ProtoMessage() {}
 
 func (x *RegisterExecutor) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[35]
+	mi := &file_ferro_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3180,7 +4783,7 @@ func (x *RegisterExecutor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterExecutor.ProtoReflect.Descriptor instead.
 func (*RegisterExecutor) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{35}
+	return file_ferro_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RegisterExecutor) GetAppId() string {
@@ -3237,7 +4840,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_ferro_proto_msgTypes[36]
+	mi := &file_ferro_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3249,7 +4852,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[36]
+	mi := &file_ferro_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3262,7 +4865,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{36}
+	return file_ferro_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Stage) GetId() int32 {
@@ -3340,7 +4943,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_ferro_proto_msgTypes[37]
+	mi := &file_ferro_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3352,7 +4955,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[37]
+	mi := &file_ferro_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3365,7 +4968,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{37}
+	return file_ferro_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Step) GetDataset() int32 {
@@ -3400,7 +5003,7 @@ type MapOutputs struct {
 
 func (x *MapOutputs) Reset() {
 	*x = MapOutputs{}
-	mi := &file_ferro_proto_msgTypes[38]
+	mi := &file_ferro_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3412,7 +5015,7 @@ func (x *MapOutputs) String() string {
 func (*MapOutputs) ProtoMessage() {}
 
 func (x *MapOutputs) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[38]
+	mi := &file_ferro_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3425,7 +5028,7 @@ func (x *MapOutputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapOutputs.ProtoReflect.Descriptor instead.
 func (*MapOutputs) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{38}
+	return file_ferro_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *MapOutputs) GetAddress() string {
@@ -3452,7 +5055,7 @@ type RunTasks struct {
 
 func (x *RunTasks) Reset() {
 	*x = RunTasks{}
-	mi := &file_ferro_proto_msgTypes[39]
+	mi := &file_ferro_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3464,7 +5067,7 @@ func (x *RunTasks) String() string {
 func (*RunTasks) ProtoMessage() {}
 
 func (x *RunTasks) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[39]
+	mi := &file_ferro_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3477,7 +5080,7 @@ func (x *RunTasks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunTasks.ProtoReflect.Descriptor instead.
 func (*RunTasks) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{39}
+	return file_ferro_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RunTasks) GetTasks() []*Task {
@@ -3502,7 +5105,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_ferro_proto_msgTypes[40]
+	mi := &file_ferro_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3514,7 +5117,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[40]
+	mi := &file_ferro_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3527,7 +5130,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{40}
+	return file_ferro_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Task) GetId() int64 {
@@ -3584,7 +5187,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_ferro_proto_msgTypes[41]
+	mi := &file_ferro_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3596,7 +5199,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[41]
+	mi := &file_ferro_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3609,7 +5212,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{41}
+	return file_ferro_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Split) GetPath() []byte {
@@ -3645,7 +5248,7 @@ type TaskOutput struct {
 
 func (x *TaskOutput) Reset() {
 	*x = TaskOutput{}
-	mi := &file_ferro_proto_msgTypes[42]
+	mi := &file_ferro_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3657,7 +5260,7 @@ func (x *TaskOutput) String() string {
 func (*TaskOutput) ProtoMessage() {}
 
 func (x *TaskOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[42]
+	mi := &file_ferro_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3670,7 +5273,7 @@ func (x *TaskOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskOutput.ProtoReflect.Descriptor instead.
 func (*TaskOutput) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{42}
+	return file_ferro_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *TaskOutput) GetTask() int64 {
@@ -3704,7 +5307,7 @@ type TasksEnded struct {
 
 func (x *TasksEnded) Reset() {
 	*x = TasksEnded{}
-	mi := &file_ferro_proto_msgTypes[43]
+	mi := &file_ferro_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3716,7 +5319,7 @@ func (x *TasksEnded) String() string {
 func (*TasksEnded) ProtoMessage() {}
 
 func (x *TasksEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[43]
+	mi := &file_ferro_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3729,7 +5332,7 @@ func (x *TasksEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksEnded.ProtoReflect.Descriptor instead.
 func (*TasksEnded) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{43}
+	return file_ferro_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *TasksEnded) GetTasks() []*TaskEnded {
@@ -3760,7 +5363,7 @@ type TaskEnded struct {
 
 func (x *TaskEnded) Reset() {
 	*x = TaskEnded{}
-	mi := &file_ferro_proto_msgTypes[44]
+	mi := &file_ferro_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3772,7 +5375,7 @@ func (x *TaskEnded) String() string {
 func (*TaskEnded) ProtoMessage() {}
 
 func (x *TaskEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[44]
+	mi := &file_ferro_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3785,7 +5388,7 @@ func (x *TaskEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskEnded.ProtoReflect.Descriptor instead.
 func (*TaskEnded) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{44}
+	return file_ferro_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *TaskEnded) GetId() int64 {
@@ -3882,7 +5485,7 @@ type EndStage struct {
 
 func (x *EndStage) Reset() {
 	*x = EndStage{}
-	mi := &file_ferro_proto_msgTypes[45]
+	mi := &file_ferro_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3894,7 +5497,7 @@ func (x *EndStage) String() string {
 func (*EndStage) ProtoMessage() {}
 
 func (x *EndStage) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[45]
+	mi := &file_ferro_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3907,7 +5510,7 @@ func (x *EndStage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndStage.ProtoReflect.Descriptor instead.
 func (*EndStage) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{45}
+	return file_ferro_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *EndStage) GetId() int32 {
@@ -3927,7 +5530,7 @@ type RemoveBlocks struct {
 
 func (x *RemoveBlocks) Reset() {
 	*x = RemoveBlocks{}
-	mi := &file_ferro_proto_msgTypes[46]
+	mi := &file_ferro_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3939,7 +5542,7 @@ func (x *RemoveBlocks) String() string {
 func (*RemoveBlocks) ProtoMessage() {}
 
 func (x *RemoveBlocks) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[46]
+	mi := &file_ferro_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3952,7 +5555,7 @@ func (x *RemoveBlocks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveBlocks.ProtoReflect.Descriptor instead.
 func (*RemoveBlocks) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{46}
+	return file_ferro_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *RemoveBlocks) GetDataset() int32 {
@@ -3974,7 +5577,7 @@ type GetBlocks struct {
 
 func (x *GetBlocks) Reset() {
 	*x = GetBlocks{}
-	mi := &file_ferro_proto_msgTypes[47]
+	mi := &file_ferro_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3986,7 +5589,7 @@ func (x *GetBlocks) String() string {
 func (*GetBlocks) ProtoMessage() {}
 
 func (x *GetBlocks) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[47]
+	mi := &file_ferro_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3999,7 +5602,7 @@ func (x *GetBlocks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBlocks.ProtoReflect.Descriptor instead.
 func (*GetBlocks) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{47}
+	return file_ferro_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *GetBlocks) GetDataset() int32 {
@@ -4033,7 +5636,7 @@ type JoinHandle struct {
 
 func (x *JoinHandle) Reset() {
 	*x = JoinHandle{}
-	mi := &file_ferro_proto_msgTypes[48]
+	mi := &file_ferro_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4045,7 +5648,7 @@ func (x *JoinHandle) String() string {
 func (*JoinHandle) ProtoMessage() {}
 
 func (x *JoinHandle) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[48]
+	mi := &file_ferro_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4058,7 +5661,7 @@ func (x *JoinHandle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinHandle.ProtoReflect.Descriptor instead.
 func (*JoinHandle) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{48}
+	return file_ferro_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *JoinHandle) GetSecret() string {
@@ -4072,14 +5675,15 @@ func (x *JoinHandle) GetSecret() string {
 type LaunchChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         LaunchChanged_State    `protobuf:"varint,1,opt,name=state,proto3,enum=ferro.LaunchChanged_State" json:"state,omitempty"`
-	AppId         string                 `protobuf:"bytes,2,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"` // empty for no change
+	AppId         string                 `protobuf:"bytes,2,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`                      // empty for no change
+	SubmissionId  string                 `protobuf:"bytes,3,opt,name=submission_id,json=submissionId,proto3" json:"submission_id,omitempty"` // likewise
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LaunchChanged) Reset() {
 	*x = LaunchChanged{}
-	mi := &file_ferro_proto_msgTypes[49]
+	mi := &file_ferro_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4091,7 +5695,7 @@ func (x *LaunchChanged) String() string {
 func (*LaunchChanged) ProtoMessage() {}
 
 func (x *LaunchChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[49]
+	mi := &file_ferro_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4104,7 +5708,7 @@ func (x *LaunchChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchChanged.ProtoReflect.Descriptor instead.
 func (*LaunchChanged) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{49}
+	return file_ferro_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *LaunchChanged) GetState() LaunchChanged_State {
@@ -4121,6 +5725,13 @@ func (x *LaunchChanged) GetAppId() string {
 	return ""
 }
 
+func (x *LaunchChanged) GetSubmissionId() string {
+	if x != nil {
+		return x.SubmissionId
+	}
+	return ""
+}
+
 // StopLaunch asks submit to end the driver and all its descendants.
 type StopLaunch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -4131,7 +5742,7 @@ type StopLaunch struct {
 
 func (x *StopLaunch) Reset() {
 	*x = StopLaunch{}
-	mi := &file_ferro_proto_msgTypes[50]
+	mi := &file_ferro_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4143,7 +5754,7 @@ func (x *StopLaunch) String() string {
 func (*StopLaunch) ProtoMessage() {}
 
 func (x *StopLaunch) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[50]
+	mi := &file_ferro_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4156,7 +5767,7 @@ func (x *StopLaunch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopLaunch.ProtoReflect.Descriptor instead.
 func (*StopLaunch) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{50}
+	return file_ferro_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *StopLaunch) GetForce() bool {
@@ -4175,7 +5786,7 @@ type Disconnect struct {
 
 func (x *Disconnect) Reset() {
 	*x = Disconnect{}
-	mi := &file_ferro_proto_msgTypes[51]
+	mi := &file_ferro_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4187,7 +5798,7 @@ func (x *Disconnect) String() string {
 func (*Disconnect) ProtoMessage() {}
 
 func (x *Disconnect) ProtoReflect() protoreflect.Message {
-	mi := &file_ferro_proto_msgTypes[51]
+	mi := &file_ferro_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4200,7 +5811,7 @@ func (x *Disconnect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Disconnect.ProtoReflect.Descriptor instead.
 func (*Disconnect) Descriptor() ([]byte, []int) {
-	return file_ferro_proto_rawDescGZIP(), []int{51}
+	return file_ferro_proto_rawDescGZIP(), []int{67}
 }
 
 var File_ferro_proto protoreflect.FileDescriptor
@@ -4212,24 +5823,27 @@ const file_ferro_proto_rawDesc = "" +
 	"\vmin_version\x18\x01 \x01(\rR\n" +
 	"minVersion\x12\x1f\n" +
 	"\vmax_version\x18\x02 \x01(\rR\n" +
-	"maxVersion\"=\n" +
+	"maxVersion\"S\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"\x87\x11\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\x12\x14\n" +
+	"\x05retry\x18\x03 \x01(\bR\x05retry\"\xec\x14\n" +
 	"\aMessage\x12*\n" +
 	"\arefusal\x18\x01 \x01(\v2\x0e.ferro.RefusalH\x00R\arefusal\x12\x1e\n" +
 	"\x03ack\x18\x02 \x01(\v2\n" +
 	".ferro.AckH\x00R\x03ack\x12'\n" +
-	"\x06notice\x18\x03 \x01(\v2\r.ferro.NoticeH\x00R\x06notice\x12-\n" +
-	"\bexecutor\x18\x04 \x01(\v2\x0f.ferro.ExecutorH\x00R\bexecutor\x124\n" +
+	"\x06notice\x18\x03 \x01(\v2\r.ferro.NoticeH\x00R\x06notice\x12*\n" +
+	"\aattempt\x18\x04 \x01(\v2\x0e.ferro.AttemptH\x00R\aattempt\x124\n" +
 	"\vspark_offer\x18\x05 \x01(\v2\x11.ferro.SparkOfferH\x00R\n" +
 	"sparkOffer\x12$\n" +
-	"\x05chunk\x18\x06 \x01(\v2\f.ferro.ChunkH\x00R\x05chunk\x12@\n" +
+	"\x05chunk\x18\x06 \x01(\v2\f.ferro.ChunkH\x00R\x05chunk\x12$\n" +
+	"\x05drain\x18\a \x01(\v2\f.ferro.DrainH\x00R\x05drain\x12@\n" +
 	"\x0fregister_worker\x18\x10 \x01(\v2\x15.ferro.RegisterWorkerH\x00R\x0eregisterWorker\x12F\n" +
 	"\x11worker_registered\x18\x11 \x01(\v2\x17.ferro.WorkerRegisteredH\x00R\x10workerRegistered\x120\n" +
-	"\theartbeat\x18\x12 \x01(\v2\x10.ferro.HeartbeatH\x00R\theartbeat\x12=\n" +
-	"\x0estart_executor\x18\x13 \x01(\v2\x14.ferro.StartExecutorH\x00R\rstartExecutor\x12:\n" +
-	"\rstop_executor\x18\x14 \x01(\v2\x13.ferro.StopExecutorH\x00R\fstopExecutor\x12O\n" +
+	"\theartbeat\x18\x12 \x01(\v2\x10.ferro.HeartbeatH\x00R\theartbeat\x12:\n" +
+	"\rstart_attempt\x18\x13 \x01(\v2\x13.ferro.StartAttemptH\x00R\fstartAttempt\x127\n" +
+	"\fstop_attempt\x18\x14 \x01(\v2\x12.ferro.StopAttemptH\x00R\vstopAttempt\x12=\n" +
+	"\x0eforget_attempt\x18\x15 \x01(\v2\x14.ferro.ForgetAttemptH\x00R\rforgetAttempt\x12O\n" +
 	"\x14register_application\x18  \x01(\v2\x1a.ferro.RegisterApplicationH\x00R\x13registerApplication\x12U\n" +
 	"\x16application_registered\x18! \x01(\v2\x1c.ferro.ApplicationRegisteredH\x00R\x15applicationRegistered\x127\n" +
 	"\fspark_choice\x18\" \x01(\v2\x12.ferro.SparkChoiceH\x00R\vsparkChoice\x12F\n" +
@@ -4237,13 +5851,21 @@ const file_ferro_proto_rawDesc = "" +
 	"\x0ekill_executors\x18$ \x01(\v2\x14.ferro.KillExecutorsH\x00R\rkillExecutors\x124\n" +
 	"\vworker_lost\x18% \x01(\v2\x11.ferro.WorkerLostH\x00R\n" +
 	"workerLost\x12U\n" +
-	"\x16unregister_application\x18& \x01(\v2\x1c.ferro.UnregisterApplicationH\x00R\x15unregisterApplication\x127\n" +
+	"\x16unregister_application\x18& \x01(\v2\x1c.ferro.UnregisterApplicationH\x00R\x15unregisterApplication\x12I\n" +
+	"\x12resume_application\x18' \x01(\v2\x18.ferro.ResumeApplicationH\x00R\x11resumeApplication\x127\n" +
 	"\fwatch_launch\x180 \x01(\v2\x12.ferro.WatchLaunchH\x00R\vwatchLaunch\x127\n" +
 	"\flaunch_ended\x181 \x01(\v2\x12.ferro.LaunchEndedH\x00R\vlaunchEnded\x12=\n" +
 	"\x0elaunch_watched\x182 \x01(\v2\x14.ferro.LaunchWatchedH\x00R\rlaunchWatched\x121\n" +
 	"\n" +
 	"get_status\x18@ \x01(\v2\x10.ferro.GetStatusH\x00R\tgetStatus\x12'\n" +
-	"\x06status\x18A \x01(\v2\r.ferro.StatusH\x00R\x06status\x127\n" +
+	"\x06status\x18A \x01(\v2\r.ferro.StatusH\x00R\x06status\x12'\n" +
+	"\x06submit\x18B \x01(\v2\r.ferro.SubmitH\x00R\x06submit\x12$\n" +
+	"\x05watch\x18C \x01(\v2\f.ferro.WatchH\x00R\x05watch\x12!\n" +
+	"\x04kill\x18D \x01(\v2\v.ferro.KillH\x00R\x04kill\x12:\n" +
+	"\rkill_accepted\x18E \x01(\v2\x13.ferro.KillAcceptedH\x00R\fkillAccepted\x12:\n" +
+	"\rclear_history\x18F \x01(\v2\x13.ferro.ClearHistoryH\x00R\fclearHistory\x12(\n" +
+	"\aget_log\x18G \x01(\v2\r.ferro.GetLogH\x00R\x06getLog\x12(\n" +
+	"\aput_log\x18H \x01(\v2\r.ferro.PutLogH\x00R\x06putLog\x127\n" +
 	"\fput_artifact\x18P \x01(\v2\x12.ferro.PutArtifactH\x00R\vputArtifact\x12@\n" +
 	"\x0fartifact_wanted\x18Q \x01(\v2\x15.ferro.ArtifactWantedH\x00R\x0eartifactWanted\x127\n" +
 	"\fget_artifact\x18R \x01(\v2\x12.ferro.GetArtifactH\x00R\vgetArtifact\x12F\n" +
@@ -4266,14 +5888,17 @@ const file_ferro_proto_rawDesc = "" +
 	"\n" +
 	"disconnect\x18s \x01(\v2\x11.ferro.DisconnectH\x00R\n" +
 	"disconnectB\x06\n" +
-	"\x04body\"!\n" +
+	"\x04body\"7\n" +
 	"\aRefusal\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x05\n" +
-	"\x03Ack\"\x1b\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05retry\x18\x02 \x01(\bR\x05retry\"\x05\n" +
+	"\x03Ack\"K\n" +
 	"\x05Chunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"3\n" +
-	"\x06Notice\x12\x15\n" +
-	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
+	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\",\n" +
+	"\x06Notice\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\x86\x01\n" +
 	"\x05Spark\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12*\n" +
@@ -4290,11 +5915,23 @@ const file_ferro_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x01 \x01(\tR\n" +
 	"executable\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"J\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\"g\n" +
 	"\bArtifact\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\":\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1b\n" +
+	"\tunpack_as\x18\x04 \x01(\tR\bunpackAs\"<\n" +
+	"\bResource\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\"\xb3\x01\n" +
+	"\x04Size\x12\x14\n" +
+	"\x05cores\x18\x01 \x01(\x05R\x05cores\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\x02 \x01(\x03R\tmemoryMib\x128\n" +
+	"\tresources\x18\x03 \x03(\v2\x1a.ferro.Size.ResourcesEntryR\tresources\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\":\n" +
 	"\vPutArtifact\x12+\n" +
 	"\bartifact\x18\x01 \x01(\v2\x0f.ferro.ArtifactR\bartifact\"\x10\n" +
 	"\x0eArtifactWanted\":\n" +
@@ -4314,42 +5951,70 @@ const file_ferro_proto_rawDesc = "" +
 	"\x05files\x18\t \x03(\v2\x0f.ferro.ArtifactR\x05files\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xda\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x02\n" +
 	"\x0eRegisterWorker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x14\n" +
 	"\x05cores\x18\x03 \x01(\x05R\x05cores\x12\x1d\n" +
 	"\n" +
 	"memory_mib\x18\x04 \x01(\x03R\tmemoryMib\x12$\n" +
-	"\x06sparks\x18\x05 \x03(\v2\f.ferro.SparkR\x06sparks\x12-\n" +
-	"\texecutors\x18\x06 \x03(\v2\x0f.ferro.ExecutorR\texecutors\x12\x1a\n" +
-	"\bplatform\x18\a \x01(\tR\bplatform\"1\n" +
-	"\x10WorkerRegistered\x12\x1d\n" +
-	"\n" +
-	"timeout_ms\x18\x01 \x01(\x03R\ttimeoutMs\".\n" +
+	"\x06sparks\x18\x05 \x03(\v2\f.ferro.SparkR\x06sparks\x12*\n" +
+	"\battempts\x18\x06 \x03(\v2\x0e.ferro.AttemptR\battempts\x12\x1a\n" +
+	"\bplatform\x18\a \x01(\tR\bplatform\x12-\n" +
+	"\tresources\x18\b \x03(\v2\x0f.ferro.ResourceR\tresources\x12\x12\n" +
+	"\x04boot\x18\t \x01(\tR\x04boot\x12\x19\n" +
+	"\bweb_port\x18\n" +
+	" \x01(\x05R\awebPort\"\x8d\x01\n" +
+	"\x10WorkerRegistered\x12!\n" +
+	"\fheartbeat_ms\x18\x01 \x01(\x03R\vheartbeatMs\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x03R\x05epoch\x12&\n" +
+	"\x04stop\x18\x04 \x03(\v2\x12.ferro.StopAttemptR\x04stop\"P\n" +
 	"\tHeartbeat\x12!\n" +
-	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\"\xb2\x01\n" +
-	"\rStartExecutor\x12+\n" +
-	"\bexecutor\x18\x01 \x01(\v2\x0f.ferro.ExecutorR\bexecutor\x12#\n" +
+	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\x12 \n" +
+	"\fsent_unix_ms\x18\x02 \x01(\x03R\n" +
+	"sentUnixMs\"\xcc\x01\n" +
+	"\fStartAttempt\x12(\n" +
+	"\aattempt\x18\x01 \x01(\v2\x0e.ferro.AttemptR\aattempt\x12#\n" +
 	"\rspark_version\x18\x02 \x01(\tR\fsparkVersion\x12(\n" +
 	"\acommand\x18\x03 \x01(\v2\x0e.ferro.CommandR\acommand\x12%\n" +
-	"\x06python\x18\x04 \x01(\v2\r.ferro.PythonR\x06python\"5\n" +
-	"\fStopExecutor\x12\x15\n" +
-	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\x05R\x02id\"\x8e\x03\n" +
-	"\bExecutor\x12\x15\n" +
-	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x0e\n" +
+	"\x06python\x18\x04 \x01(\v2\r.ferro.PythonR\x06python\x12\x1c\n" +
+	"\x03job\x18\x05 \x01(\v2\n" +
+	".ferro.JobR\x03job\"3\n" +
+	"\vStopAttempt\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x05R\x02id\"5\n" +
+	"\rForgetAttempt\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x05R\x02id\"8\n" +
+	"\x05Drain\x12\x1b\n" +
+	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12\x12\n" +
+	"\x04undo\x18\x02 \x01(\bR\x04undo\"\xf1\x05\n" +
+	"\aAttempt\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x05R\x02id\x12\x1b\n" +
 	"\tworker_id\x18\x03 \x01(\tR\bworkerId\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x14\n" +
 	"\x05cores\x18\x05 \x01(\x05R\x05cores\x12\x1d\n" +
 	"\n" +
-	"memory_mib\x18\x06 \x01(\x03R\tmemoryMib\x12+\n" +
-	"\x05state\x18\a \x01(\x0e2\x15.ferro.Executor.StateR\x05state\x12 \n" +
+	"memory_mib\x18\x06 \x01(\x03R\tmemoryMib\x12*\n" +
+	"\x05state\x18\a \x01(\x0e2\x14.ferro.Attempt.StateR\x05state\x12 \n" +
 	"\texit_code\x18\b \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\t \x01(\tR\x06reason\x12\x16\n" +
 	"\x06folder\x18\n" +
-	" \x01(\tR\x06folder\"h\n" +
+	" \x01(\tR\x06folder\x12-\n" +
+	"\tresources\x18\v \x03(\v2\x0f.ferro.ResourceR\tresources\x12\x18\n" +
+	"\aprofile\x18\f \x01(\x05R\aprofile\x12\x19\n" +
+	"\blease_ms\x18\r \x01(\x03R\aleaseMs\x12\x1e\n" +
+	"\n" +
+	"supervised\x18\x0e \x01(\bR\n" +
+	"supervised\x12\x1a\n" +
+	"\bstopping\x18\x0f \x01(\bR\bstopping\x12%\n" +
+	"\x0eserves_shuffle\x18\x10 \x01(\bR\rservesShuffle\x12%\n" +
+	"\x06python\x18\x11 \x01(\v2\r.ferro.PythonR\x06python\x12$\n" +
+	"\x0eplaced_unix_ms\x18\x12 \x01(\x03R\fplacedUnixMs\x12\"\n" +
+	"\rstart_unix_ms\x18\x13 \x01(\x03R\vstartUnixMs\x12\x1e\n" +
+	"\vend_unix_ms\x18\x14 \x01(\x03R\tendUnixMs\"v\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tLAUNCHING\x10\x01\x12\v\n" +
@@ -4360,30 +6025,43 @@ const file_ferro_proto_rawDesc = "" +
 	"\x06FAILED\x10\x04\x12\n" +
 	"\n" +
 	"\x06KILLED\x10\x05\x12\b\n" +
-	"\x04LOST\x10\x06B\f\n" +
+	"\x04LOST\x10\x06\x12\f\n" +
+	"\bRETURNED\x10\aB\f\n" +
 	"\n" +
-	"_exit_code\"\x84\x03\n" +
+	"_exit_code\"\x99\x02\n" +
+	"\aProfile\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\x02 \x01(\x03R\tmemoryMib\x12\x14\n" +
+	"\x05cores\x18\x03 \x01(\x05R\x05cores\x12\x1d\n" +
+	"\n" +
+	"task_cores\x18\x04 \x01(\x05R\ttaskCores\x12;\n" +
+	"\tresources\x18\x05 \x03(\v2\x1d.ferro.Profile.ResourcesEntryR\tresources\x12!\n" +
+	"\texecutors\x18\x06 \x01(\x05H\x00R\texecutors\x88\x01\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\f\n" +
+	"\n" +
+	"_executors\"\xa3\x02\n" +
 	"\x13RegisterApplication\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x15\n" +
 	"\x06ui_url\x18\x03 \x01(\tR\x05uiUrl\x12\x1b\n" +
 	"\tlaunch_id\x18\x04 \x01(\tR\blaunchId\x12#\n" +
 	"\rspark_version\x18\x05 \x01(\tR\fsparkVersion\x12(\n" +
-	"\acommand\x18\x06 \x01(\v2\x0e.ferro.CommandR\acommand\x12.\n" +
-	"\x13executor_memory_mib\x18\a \x01(\x03R\x11executorMemoryMib\x12%\n" +
-	"\x0eexecutor_cores\x18\b \x01(\x05R\rexecutorCores\x12\x1d\n" +
-	"\n" +
-	"task_cores\x18\t \x01(\x05R\ttaskCores\x12\x1b\n" +
+	"\acommand\x18\x06 \x01(\v2\x0e.ferro.CommandR\acommand\x12(\n" +
+	"\aprofile\x18\a \x01(\v2\x0e.ferro.ProfileR\aprofile\x12\x1b\n" +
 	"\tmax_cores\x18\n" +
-	" \x01(\x05R\bmaxCores\x12!\n" +
-	"\texecutors\x18\v \x01(\x05H\x00R\texecutors\x88\x01\x01B\f\n" +
-	"\n" +
-	"_executors\"D\n" +
+	" \x01(\x05R\bmaxCores\x12\x1a\n" +
+	"\bcallback\x18\f \x01(\fR\bcallback\"*\n" +
+	"\x11ResumeApplication\x12\x15\n" +
+	"\x06app_id\x18\x01 \x01(\tR\x05appId\"D\n" +
 	"\x15ApplicationRegistered\x12\x15\n" +
 	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x14\n" +
-	"\x05cores\x18\x02 \x01(\x05R\x05cores\"(\n" +
+	"\x05cores\x18\x02 \x01(\x05R\x05cores\"T\n" +
 	"\x10RequestExecutors\x12\x14\n" +
-	"\x05total\x18\x01 \x01(\x05R\x05total\"!\n" +
+	"\x05total\x18\x01 \x01(\x05R\x05total\x12*\n" +
+	"\bprofiles\x18\x02 \x03(\v2\x0e.ferro.ProfileR\bprofiles\"!\n" +
 	"\rKillExecutors\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\x05R\x03ids\"H\n" +
 	"\n" +
@@ -4396,16 +6074,110 @@ const file_ferro_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\"\n" +
 	"\x05spark\x18\x02 \x01(\v2\f.ferro.SparkR\x05spark\x12%\n" +
 	"\x06python\x18\x03 \x01(\v2\r.ferro.PythonR\x06python\"\x0f\n" +
-	"\rLaunchWatched\"Z\n" +
+	"\rLaunchWatched\"n\n" +
 	"\vLaunchEnded\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x12\x16\n" +
 	"\x06killed\x18\x02 \x01(\bR\x06killed\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x1b\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04lost\x18\x04 \x01(\bR\x04lost\"8\n" +
+	"\x06Submit\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
+	"\x03job\x18\x02 \x01(\v2\n" +
+	".ferro.JobR\x03job\"\xe4\x03\n" +
+	"\x03Job\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1c\n" +
+	"\targuments\x18\x03 \x03(\tR\targuments\x124\n" +
+	"\bsettings\x18\x04 \x03(\v2\x18.ferro.Job.SettingsEntryR\bsettings\x12=\n" +
+	"\venvironment\x18\x05 \x03(\v2\x1b.ferro.Job.EnvironmentEntryR\venvironment\x12%\n" +
+	"\x05files\x18\x06 \x03(\v2\x0f.ferro.ArtifactR\x05files\x12\"\n" +
+	"\x05needs\x18\a \x01(\v2\f.ferro.NeedsR\x05needs\x12\x1c\n" +
+	"\tsupervise\x18\b \x01(\bR\tsupervise\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\t \x01(\x03R\ttimeoutMs\x12\x1d\n" +
+	"\n" +
+	"main_class\x18\n" +
+	" \x01(\tR\tmainClass\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10EnvironmentEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc2\x01\n" +
+	"\x05Needs\x12#\n" +
+	"\x06driver\x18\x01 \x01(\v2\v.ferro.SizeR\x06driver\x12'\n" +
+	"\bexecutor\x18\x02 \x01(\v2\v.ferro.SizeR\bexecutor\x12\x14\n" +
+	"\x05spark\x18\x03 \x01(\bR\x05spark\x12#\n" +
+	"\rspark_version\x18\x04 \x01(\tR\fsparkVersion\x12\x14\n" +
+	"\x05exact\x18\x05 \x01(\bR\x05exact\x12\x1a\n" +
+	"\bplatform\x18\x06 \x01(\tR\bplatform\"\x17\n" +
+	"\x05Watch\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"(\n" +
+	"\x04Kill\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\"$\n" +
+	"\fKillAccepted\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\"\x0e\n" +
+	"\fClearHistory\"\xa6\x01\n" +
+	"\x06GetLog\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x05R\x02id\x12#\n" +
+	"\rstdout_offset\x18\x03 \x01(\x03R\fstdoutOffset\x12#\n" +
+	"\rstderr_offset\x18\x04 \x01(\x03R\fstderrOffset\x12\x16\n" +
+	"\x06follow\x18\x05 \x01(\bR\x06follow\x12\x14\n" +
+	"\x05token\x18\x06 \x01(\tR\x05token\"\x1e\n" +
+	"\x06PutLog\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"]\n" +
 	"\tGetStatus\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"i\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06search\x18\x02 \x01(\tR\x06search\x12\x12\n" +
+	"\x04skip\x18\x03 \x01(\x05R\x04skip\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\x05R\x05limit\"\xd0\x03\n" +
 	"\x06Status\x12'\n" +
 	"\aworkers\x18\x01 \x03(\v2\r.ferro.WorkerR\aworkers\x126\n" +
-	"\fapplications\x18\x02 \x03(\v2\x12.ferro.ApplicationR\fapplications\"\xe3\x02\n" +
+	"\fapplications\x18\x02 \x03(\v2\x12.ferro.ApplicationR\fapplications\x123\n" +
+	"\vsubmissions\x18\x03 \x03(\v2\x11.ferro.SubmissionR\vsubmissions\x12S\n" +
+	"\x12application_counts\x18\x04 \x03(\v2$.ferro.Status.ApplicationCountsEntryR\x11applicationCounts\x12P\n" +
+	"\x11submission_counts\x18\x05 \x03(\v2#.ferro.Status.SubmissionCountsEntryR\x10submissionCounts\x1aD\n" +
+	"\x16ApplicationCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1aC\n" +
+	"\x15SubmissionCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe5\x04\n" +
+	"\n" +
+	"Submission\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12-\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x17.ferro.Submission.StateR\x05state\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12 \n" +
+	"\texit_code\x18\x06 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12#\n" +
+	"\rspark_version\x18\a \x01(\tR\fsparkVersion\x12\x1d\n" +
+	"\n" +
+	"main_class\x18\b \x01(\tR\tmainClass\x12\x14\n" +
+	"\x05cores\x18\t \x01(\x05R\x05cores\x12\x1d\n" +
+	"\n" +
+	"memory_mib\x18\n" +
+	" \x01(\x03R\tmemoryMib\x12\x1b\n" +
+	"\tworker_id\x18\v \x01(\tR\bworkerId\x12$\n" +
+	"\x0esubmit_unix_ms\x18\f \x01(\x03R\fsubmitUnixMs\x12\"\n" +
+	"\rstart_unix_ms\x18\r \x01(\x03R\vstartUnixMs\x12\x1e\n" +
+	"\vend_unix_ms\x18\x0e \x01(\x03R\tendUnixMs\x12*\n" +
+	"\battempts\x18\x0f \x03(\v2\x0e.ferro.AttemptR\battempts\"|\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tSUBMITTED\x10\x01\x12\v\n" +
+	"\aRUNNING\x10\x02\x12\x0f\n" +
+	"\vRELAUNCHING\x10\x03\x12\f\n" +
+	"\bFINISHED\x10\x04\x12\n" +
+	"\n" +
+	"\x06FAILED\x10\x05\x12\n" +
+	"\n" +
+	"\x06KILLED\x10\x06\x12\t\n" +
+	"\x05ERROR\x10\aB\f\n" +
+	"\n" +
+	"_exit_code\"\xaf\x04\n" +
 	"\x06Worker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12)\n" +
@@ -4419,11 +6191,17 @@ const file_ferro_proto_rawDesc = "" +
 	"\x0fmemory_used_mib\x18\b \x01(\x03R\rmemoryUsedMib\x12%\n" +
 	"\x0espark_versions\x18\t \x03(\tR\rsparkVersions\x12\x1a\n" +
 	"\bplatform\x18\n" +
-	" \x01(\tR\bplatform\"3\n" +
+	" \x01(\tR\bplatform\x12-\n" +
+	"\tresources\x18\v \x03(\v2\x0f.ferro.ResourceR\tresources\x126\n" +
+	"\x0eresources_used\x18\f \x03(\v2\x0f.ferro.ResourceR\rresourcesUsed\x12\x1a\n" +
+	"\bdraining\x18\r \x01(\bR\bdraining\x12\x19\n" +
+	"\bweb_port\x18\x0e \x01(\x05R\awebPort\x12\"\n" +
+	"\rheard_unix_ms\x18\x0f \x01(\x03R\vheardUnixMs\"=\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05ALIVE\x10\x01\x12\b\n" +
-	"\x04LOST\x10\x02\"\xfb\x03\n" +
+	"\x04LOST\x10\x02\x12\b\n" +
+	"\x04AWAY\x10\x03\"\xef\x05\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -4436,8 +6214,14 @@ const file_ferro_proto_rawDesc = "" +
 	"\x05cores\x18\t \x01(\x05R\x05cores\x12\"\n" +
 	"\rstart_unix_ms\x18\n" +
 	" \x01(\x03R\vstartUnixMs\x12\x1e\n" +
-	"\vend_unix_ms\x18\v \x01(\x03R\tendUnixMs\x12-\n" +
-	"\texecutors\x18\f \x03(\v2\x0f.ferro.ExecutorR\texecutors\"w\n" +
+	"\vend_unix_ms\x18\v \x01(\x03R\tendUnixMs\x12,\n" +
+	"\texecutors\x18\f \x03(\v2\x0e.ferro.AttemptR\texecutors\x12#\n" +
+	"\rsubmission_id\x18\r \x01(\tR\fsubmissionId\x12.\n" +
+	"\x13executor_memory_mib\x18\x0e \x01(\x03R\x11executorMemoryMib\x12X\n" +
+	"\x12executor_resources\x18\x0f \x03(\v2).ferro.Application.ExecutorResourcesEntryR\x11executorResources\x1aD\n" +
+	"\x16ExecutorResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"w\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aWAITING\x10\x01\x12\v\n" +
@@ -4551,10 +6335,11 @@ const file_ferro_proto_rawDesc = "" +
 	"\x04part\x18\x03 \x01(\x05R\x04part\"$\n" +
 	"\n" +
 	"JoinHandle\x12\x16\n" +
-	"\x06secret\x18\x01 \x01(\tR\x06secret\"\x99\x01\n" +
+	"\x06secret\x18\x01 \x01(\tR\x06secret\"\xbe\x01\n" +
 	"\rLaunchChanged\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.ferro.LaunchChanged.StateR\x05state\x12\x15\n" +
-	"\x06app_id\x18\x02 \x01(\tR\x05appId\"?\n" +
+	"\x06app_id\x18\x02 \x01(\tR\x05appId\x12#\n" +
+	"\rsubmission_id\x18\x03 \x01(\tR\fsubmissionId\"?\n" +
 	"\x05State\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\r\n" +
 	"\tCONNECTED\x10\x01\x12\r\n" +
@@ -4578,151 +6363,209 @@ func file_ferro_proto_rawDescGZIP() []byte {
 	return file_ferro_proto_rawDescData
 }
 
-var file_ferro_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_ferro_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
+var file_ferro_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_ferro_proto_msgTypes = make([]protoimpl.MessageInfo, 79)
 var file_ferro_proto_goTypes = []any{
-	(Executor_State)(0),           // 0: ferro.Executor.State
-	(Worker_State)(0),             // 1: ferro.Worker.State
-	(Application_State)(0),        // 2: ferro.Application.State
-	(Stage_Source)(0),             // 3: ferro.Stage.Source
-	(Stage_Sink)(0),               // 4: ferro.Stage.Sink
-	(TaskOutput_Channel)(0),       // 5: ferro.TaskOutput.Channel
-	(LaunchChanged_State)(0),      // 6: ferro.LaunchChanged.State
-	(*Hello)(nil),                 // 7: ferro.Hello
-	(*Welcome)(nil),               // 8: ferro.Welcome
-	(*Message)(nil),               // 9: ferro.Message
-	(*Refusal)(nil),               // 10: ferro.Refusal
-	(*Ack)(nil),                   // 11: ferro.Ack
-	(*Chunk)(nil),                 // 12: ferro.Chunk
-	(*Notice)(nil),                // 13: ferro.Notice
-	(*Spark)(nil),                 // 14: ferro.Spark
-	(*SparkOffer)(nil),            // 15: ferro.SparkOffer
-	(*SparkChoice)(nil),           // 16: ferro.SparkChoice
-	(*Python)(nil),                // 17: ferro.Python
-	(*Artifact)(nil),              // 18: ferro.Artifact
-	(*PutArtifact)(nil),           // 19: ferro.PutArtifact
-	(*ArtifactWanted)(nil),        // 20: ferro.ArtifactWanted
-	(*GetArtifact)(nil),           // 21: ferro.GetArtifact
-	(*Command)(nil),               // 22: ferro.Command
-	(*RegisterWorker)(nil),        // 23: ferro.RegisterWorker
-	(*WorkerRegistered)(nil),      // 24: ferro.WorkerRegistered
-	(*Heartbeat)(nil),             // 25: ferro.Heartbeat
-	(*StartExecutor)(nil),         // 26: ferro.StartExecutor
-	(*StopExecutor)(nil),          // 27: ferro.StopExecutor
-	(*Executor)(nil),              // 28: ferro.Executor
-	(*RegisterApplication)(nil),   // 29: ferro.RegisterApplication
-	(*ApplicationRegistered)(nil), // 30: ferro.ApplicationRegistered
-	(*RequestExecutors)(nil),      // 31: ferro.RequestExecutors
-	(*KillExecutors)(nil),         // 32: ferro.KillExecutors
-	(*WorkerLost)(nil),            // 33: ferro.WorkerLost
-	(*UnregisterApplication)(nil), // 34: ferro.UnregisterApplication
-	(*WatchLaunch)(nil),           // 35: ferro.WatchLaunch
-	(*LaunchWatched)(nil),         // 36: ferro.LaunchWatched
-	(*LaunchEnded)(nil),           // 37: ferro.LaunchEnded
-	(*GetStatus)(nil),             // 38: ferro.GetStatus
-	(*Status)(nil),                // 39: ferro.Status
-	(*Worker)(nil),                // 40: ferro.Worker
-	(*Application)(nil),           // 41: ferro.Application
-	(*RegisterExecutor)(nil),      // 42: ferro.RegisterExecutor
-	(*Stage)(nil),                 // 43: ferro.Stage
-	(*Step)(nil),                  // 44: ferro.Step
-	(*MapOutputs)(nil),            // 45: ferro.MapOutputs
-	(*RunTasks)(nil),              // 46: ferro.RunTasks
-	(*Task)(nil),                  // 47: ferro.Task
-	(*Split)(nil),                 // 48: ferro.Split
-	(*TaskOutput)(nil),            // 49: ferro.TaskOutput
-	(*TasksEnded)(nil),            // 50: ferro.TasksEnded
-	(*TaskEnded)(nil),             // 51: ferro.TaskEnded
-	(*EndStage)(nil),              // 52: ferro.EndStage
-	(*RemoveBlocks)(nil),          // 53: ferro.RemoveBlocks
-	(*GetBlocks)(nil),             // 54: ferro.GetBlocks
-	(*JoinHandle)(nil),            // 55: ferro.JoinHandle
-	(*LaunchChanged)(nil),         // 56: ferro.LaunchChanged
-	(*StopLaunch)(nil),            // 57: ferro.StopLaunch
-	(*Disconnect)(nil),            // 58: ferro.Disconnect
-	nil,                           // 59: ferro.Spark.UidsEntry
-	nil,                           // 60: ferro.Command.EnvironmentEntry
-	nil,                           // 61: ferro.RegisterExecutor.FunctionsEntry
-	nil,                           // 62: ferro.Step.BroadcastsEntry
+	(Attempt_State)(0),            // 0: ferro.Attempt.State
+	(Submission_State)(0),         // 1: ferro.Submission.State
+	(Worker_State)(0),             // 2: ferro.Worker.State
+	(Application_State)(0),        // 3: ferro.Application.State
+	(Stage_Source)(0),             // 4: ferro.Stage.Source
+	(Stage_Sink)(0),               // 5: ferro.Stage.Sink
+	(TaskOutput_Channel)(0),       // 6: ferro.TaskOutput.Channel
+	(LaunchChanged_State)(0),      // 7: ferro.LaunchChanged.State
+	(*Hello)(nil),                 // 8: ferro.Hello
+	(*Welcome)(nil),               // 9: ferro.Welcome
+	(*Message)(nil),               // 10: ferro.Message
+	(*Refusal)(nil),               // 11: ferro.Refusal
+	(*Ack)(nil),                   // 12: ferro.Ack
+	(*Chunk)(nil),                 // 13: ferro.Chunk
+	(*Notice)(nil),                // 14: ferro.Notice
+	(*Spark)(nil),                 // 15: ferro.Spark
+	(*SparkOffer)(nil),            // 16: ferro.SparkOffer
+	(*SparkChoice)(nil),           // 17: ferro.SparkChoice
+	(*Python)(nil),                // 18: ferro.Python
+	(*Artifact)(nil),              // 19: ferro.Artifact
+	(*Resource)(nil),              // 20: ferro.Resource
+	(*Size)(nil),                  // 21: ferro.Size
+	(*PutArtifact)(nil),           // 22: ferro.PutArtifact
+	(*ArtifactWanted)(nil),        // 23: ferro.ArtifactWanted
+	(*GetArtifact)(nil),           // 24: ferro.GetArtifact
+	(*Command)(nil),               // 25: ferro.Command
+	(*RegisterWorker)(nil),        // 26: ferro.RegisterWorker
+	(*WorkerRegistered)(nil),      // 27: ferro.WorkerRegistered
+	(*Heartbeat)(nil),             // 28: ferro.Heartbeat
+	(*StartAttempt)(nil),          // 29: ferro.StartAttempt
+	(*StopAttempt)(nil),           // 30: ferro.StopAttempt
+	(*ForgetAttempt)(nil),         // 31: ferro.ForgetAttempt
+	(*Drain)(nil),                 // 32: ferro.Drain
+	(*Attempt)(nil),               // 33: ferro.Attempt
+	(*Profile)(nil),               // 34: ferro.Profile
+	(*RegisterApplication)(nil),   // 35: ferro.RegisterApplication
+	(*ResumeApplication)(nil),     // 36: ferro.ResumeApplication
+	(*ApplicationRegistered)(nil), // 37: ferro.ApplicationRegistered
+	(*RequestExecutors)(nil),      // 38: ferro.RequestExecutors
+	(*KillExecutors)(nil),         // 39: ferro.KillExecutors
+	(*WorkerLost)(nil),            // 40: ferro.WorkerLost
+	(*UnregisterApplication)(nil), // 41: ferro.UnregisterApplication
+	(*WatchLaunch)(nil),           // 42: ferro.WatchLaunch
+	(*LaunchWatched)(nil),         // 43: ferro.LaunchWatched
+	(*LaunchEnded)(nil),           // 44: ferro.LaunchEnded
+	(*Submit)(nil),                // 45: ferro.Submit
+	(*Job)(nil),                   // 46: ferro.Job
+	(*Needs)(nil),                 // 47: ferro.Needs
+	(*Watch)(nil),                 // 48: ferro.Watch
+	(*Kill)(nil),                  // 49: ferro.Kill
+	(*KillAccepted)(nil),          // 50: ferro.KillAccepted
+	(*ClearHistory)(nil),          // 51: ferro.ClearHistory
+	(*GetLog)(nil),                // 52: ferro.GetLog
+	(*PutLog)(nil),                // 53: ferro.PutLog
+	(*GetStatus)(nil),             // 54: ferro.GetStatus
+	(*Status)(nil),                // 55: ferro.Status
+	(*Submission)(nil),            // 56: ferro.Submission
+	(*Worker)(nil),                // 57: ferro.Worker
+	(*Application)(nil),           // 58: ferro.Application
+	(*RegisterExecutor)(nil),      // 59: ferro.RegisterExecutor
+	(*Stage)(nil),                 // 60: ferro.Stage
+	(*Step)(nil),                  // 61: ferro.Step
+	(*MapOutputs)(nil),            // 62: ferro.MapOutputs
+	(*RunTasks)(nil),              // 63: ferro.RunTasks
+	(*Task)(nil),                  // 64: ferro.Task
+	(*Split)(nil),                 // 65: ferro.Split
+	(*TaskOutput)(nil),            // 66: ferro.TaskOutput
+	(*TasksEnded)(nil),            // 67: ferro.TasksEnded
+	(*TaskEnded)(nil),             // 68: ferro.TaskEnded
+	(*EndStage)(nil),              // 69: ferro.EndStage
+	(*RemoveBlocks)(nil),          // 70: ferro.RemoveBlocks
+	(*GetBlocks)(nil),             // 71: ferro.GetBlocks
+	(*JoinHandle)(nil),            // 72: ferro.JoinHandle
+	(*LaunchChanged)(nil),         // 73: ferro.LaunchChanged
+	(*StopLaunch)(nil),            // 74: ferro.StopLaunch
+	(*Disconnect)(nil),            // 75: ferro.Disconnect
+	nil,                           // 76: ferro.Spark.UidsEntry
+	nil,                           // 77: ferro.Size.ResourcesEntry
+	nil,                           // 78: ferro.Command.EnvironmentEntry
+	nil,                           // 79: ferro.Profile.ResourcesEntry
+	nil,                           // 80: ferro.Job.SettingsEntry
+	nil,                           // 81: ferro.Job.EnvironmentEntry
+	nil,                           // 82: ferro.Status.ApplicationCountsEntry
+	nil,                           // 83: ferro.Status.SubmissionCountsEntry
+	nil,                           // 84: ferro.Application.ExecutorResourcesEntry
+	nil,                           // 85: ferro.RegisterExecutor.FunctionsEntry
+	nil,                           // 86: ferro.Step.BroadcastsEntry
 }
 var file_ferro_proto_depIdxs = []int32{
-	10, // 0: ferro.Message.refusal:type_name -> ferro.Refusal
-	11, // 1: ferro.Message.ack:type_name -> ferro.Ack
-	13, // 2: ferro.Message.notice:type_name -> ferro.Notice
-	28, // 3: ferro.Message.executor:type_name -> ferro.Executor
-	15, // 4: ferro.Message.spark_offer:type_name -> ferro.SparkOffer
-	12, // 5: ferro.Message.chunk:type_name -> ferro.Chunk
-	23, // 6: ferro.Message.register_worker:type_name -> ferro.RegisterWorker
-	24, // 7: ferro.Message.worker_registered:type_name -> ferro.WorkerRegistered
-	25, // 8: ferro.Message.heartbeat:type_name -> ferro.Heartbeat
-	26, // 9: ferro.Message.start_executor:type_name -> ferro.StartExecutor
-	27, // 10: ferro.Message.stop_executor:type_name -> ferro.StopExecutor
-	29, // 11: ferro.Message.register_application:type_name -> ferro.RegisterApplication
-	30, // 12: ferro.Message.application_registered:type_name -> ferro.ApplicationRegistered
-	16, // 13: ferro.Message.spark_choice:type_name -> ferro.SparkChoice
-	31, // 14: ferro.Message.request_executors:type_name -> ferro.RequestExecutors
-	32, // 15: ferro.Message.kill_executors:type_name -> ferro.KillExecutors
-	33, // 16: ferro.Message.worker_lost:type_name -> ferro.WorkerLost
-	34, // 17: ferro.Message.unregister_application:type_name -> ferro.UnregisterApplication
-	35, // 18: ferro.Message.watch_launch:type_name -> ferro.WatchLaunch
-	37, // 19: ferro.Message.launch_ended:type_name -> ferro.LaunchEnded
-	36, // 20: ferro.Message.launch_watched:type_name -> ferro.LaunchWatched
-	38, // 21: ferro.Message.get_status:type_name -> ferro.GetStatus
-	39, // 22: ferro.Message.status:type_name -> ferro.Status
-	19, // 23: ferro.Message.put_artifact:type_name -> ferro.PutArtifact
-	20, // 24: ferro.Message.artifact_wanted:type_name -> ferro.ArtifactWanted
-	21, // 25: ferro.Message.get_artifact:type_name -> ferro.GetArtifact
-	42, // 26: ferro.Message.register_executor:type_name -> ferro.RegisterExecutor
-	43, // 27: ferro.Message.stage:type_name -> ferro.Stage
-	46, // 28: ferro.Message.run_tasks:type_name -> ferro.RunTasks
-	49, // 29: ferro.Message.task_output:type_name -> ferro.TaskOutput
-	50, // 30: ferro.Message.tasks_ended:type_name -> ferro.TasksEnded
-	52, // 31: ferro.Message.end_stage:type_name -> ferro.EndStage
-	53, // 32: ferro.Message.remove_blocks:type_name -> ferro.RemoveBlocks
-	54, // 33: ferro.Message.get_blocks:type_name -> ferro.GetBlocks
-	55, // 34: ferro.Message.join_handle:type_name -> ferro.JoinHandle
-	56, // 35: ferro.Message.launch_changed:type_name -> ferro.LaunchChanged
-	57, // 36: ferro.Message.stop_launch:type_name -> ferro.StopLaunch
-	58, // 37: ferro.Message.disconnect:type_name -> ferro.Disconnect
-	59, // 38: ferro.Spark.uids:type_name -> ferro.Spark.UidsEntry
-	14, // 39: ferro.SparkOffer.sparks:type_name -> ferro.Spark
-	18, // 40: ferro.PutArtifact.artifact:type_name -> ferro.Artifact
-	18, // 41: ferro.GetArtifact.artifact:type_name -> ferro.Artifact
-	60, // 42: ferro.Command.environment:type_name -> ferro.Command.EnvironmentEntry
-	18, // 43: ferro.Command.program:type_name -> ferro.Artifact
-	18, // 44: ferro.Command.files:type_name -> ferro.Artifact
-	14, // 45: ferro.RegisterWorker.sparks:type_name -> ferro.Spark
-	28, // 46: ferro.RegisterWorker.executors:type_name -> ferro.Executor
-	28, // 47: ferro.StartExecutor.executor:type_name -> ferro.Executor
-	22, // 48: ferro.StartExecutor.command:type_name -> ferro.Command
-	17, // 49: ferro.StartExecutor.python:type_name -> ferro.Python
-	0,  // 50: ferro.Executor.state:type_name -> ferro.Executor.State
-	22, // 51: ferro.RegisterApplication.command:type_name -> ferro.Command
-	14, // 52: ferro.WatchLaunch.spark:type_name -> ferro.Spark
-	17, // 53: ferro.WatchLaunch.python:type_name -> ferro.Python
-	40, // 54: ferro.Status.workers:type_name -> ferro.Worker
-	41, // 55: ferro.Status.applications:type_name -> ferro.Application
-	1,  // 56: ferro.Worker.state:type_name -> ferro.Worker.State
-	2,  // 57: ferro.Application.state:type_name -> ferro.Application.State
-	28, // 58: ferro.Application.executors:type_name -> ferro.Executor
-	61, // 59: ferro.RegisterExecutor.functions:type_name -> ferro.RegisterExecutor.FunctionsEntry
-	3,  // 60: ferro.Stage.source:type_name -> ferro.Stage.Source
-	44, // 61: ferro.Stage.input:type_name -> ferro.Step
-	45, // 62: ferro.Stage.map_outputs:type_name -> ferro.MapOutputs
-	44, // 63: ferro.Stage.steps:type_name -> ferro.Step
-	4,  // 64: ferro.Stage.sink:type_name -> ferro.Stage.Sink
-	44, // 65: ferro.Stage.output:type_name -> ferro.Step
-	62, // 66: ferro.Step.broadcasts:type_name -> ferro.Step.BroadcastsEntry
-	47, // 67: ferro.RunTasks.tasks:type_name -> ferro.Task
-	48, // 68: ferro.Task.split:type_name -> ferro.Split
-	5,  // 69: ferro.TaskOutput.channel:type_name -> ferro.TaskOutput.Channel
-	51, // 70: ferro.TasksEnded.tasks:type_name -> ferro.TaskEnded
-	6,  // 71: ferro.LaunchChanged.state:type_name -> ferro.LaunchChanged.State
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	11,  // 0: ferro.Message.refusal:type_name -> ferro.Refusal
+	12,  // 1: ferro.Message.ack:type_name -> ferro.Ack
+	14,  // 2: ferro.Message.notice:type_name -> ferro.Notice
+	33,  // 3: ferro.Message.attempt:type_name -> ferro.Attempt
+	16,  // 4: ferro.Message.spark_offer:type_name -> ferro.SparkOffer
+	13,  // 5: ferro.Message.chunk:type_name -> ferro.Chunk
+	32,  // 6: ferro.Message.drain:type_name -> ferro.Drain
+	26,  // 7: ferro.Message.register_worker:type_name -> ferro.RegisterWorker
+	27,  // 8: ferro.Message.worker_registered:type_name -> ferro.WorkerRegistered
+	28,  // 9: ferro.Message.heartbeat:type_name -> ferro.Heartbeat
+	29,  // 10: ferro.Message.start_attempt:type_name -> ferro.StartAttempt
+	30,  // 11: ferro.Message.stop_attempt:type_name -> ferro.StopAttempt
+	31,  // 12: ferro.Message.forget_attempt:type_name -> ferro.ForgetAttempt
+	35,  // 13: ferro.Message.register_application:type_name -> ferro.RegisterApplication
+	37,  // 14: ferro.Message.application_registered:type_name -> ferro.ApplicationRegistered
+	17,  // 15: ferro.Message.spark_choice:type_name -> ferro.SparkChoice
+	38,  // 16: ferro.Message.request_executors:type_name -> ferro.RequestExecutors
+	39,  // 17: ferro.Message.kill_executors:type_name -> ferro.KillExecutors
+	40,  // 18: ferro.Message.worker_lost:type_name -> ferro.WorkerLost
+	41,  // 19: ferro.Message.unregister_application:type_name -> ferro.UnregisterApplication
+	36,  // 20: ferro.Message.resume_application:type_name -> ferro.ResumeApplication
+	42,  // 21: ferro.Message.watch_launch:type_name -> ferro.WatchLaunch
+	44,  // 22: ferro.Message.launch_ended:type_name -> ferro.LaunchEnded
+	43,  // 23: ferro.Message.launch_watched:type_name -> ferro.LaunchWatched
+	54,  // 24: ferro.Message.get_status:type_name -> ferro.GetStatus
+	55,  // 25: ferro.Message.status:type_name -> ferro.Status
+	45,  // 26: ferro.Message.submit:type_name -> ferro.Submit
+	48,  // 27: ferro.Message.watch:type_name -> ferro.Watch
+	49,  // 28: ferro.Message.kill:type_name -> ferro.Kill
+	50,  // 29: ferro.Message.kill_accepted:type_name -> ferro.KillAccepted
+	51,  // 30: ferro.Message.clear_history:type_name -> ferro.ClearHistory
+	52,  // 31: ferro.Message.get_log:type_name -> ferro.GetLog
+	53,  // 32: ferro.Message.put_log:type_name -> ferro.PutLog
+	22,  // 33: ferro.Message.put_artifact:type_name -> ferro.PutArtifact
+	23,  // 34: ferro.Message.artifact_wanted:type_name -> ferro.ArtifactWanted
+	24,  // 35: ferro.Message.get_artifact:type_name -> ferro.GetArtifact
+	59,  // 36: ferro.Message.register_executor:type_name -> ferro.RegisterExecutor
+	60,  // 37: ferro.Message.stage:type_name -> ferro.Stage
+	63,  // 38: ferro.Message.run_tasks:type_name -> ferro.RunTasks
+	66,  // 39: ferro.Message.task_output:type_name -> ferro.TaskOutput
+	67,  // 40: ferro.Message.tasks_ended:type_name -> ferro.TasksEnded
+	69,  // 41: ferro.Message.end_stage:type_name -> ferro.EndStage
+	70,  // 42: ferro.Message.remove_blocks:type_name -> ferro.RemoveBlocks
+	71,  // 43: ferro.Message.get_blocks:type_name -> ferro.GetBlocks
+	72,  // 44: ferro.Message.join_handle:type_name -> ferro.JoinHandle
+	73,  // 45: ferro.Message.launch_changed:type_name -> ferro.LaunchChanged
+	74,  // 46: ferro.Message.stop_launch:type_name -> ferro.StopLaunch
+	75,  // 47: ferro.Message.disconnect:type_name -> ferro.Disconnect
+	76,  // 48: ferro.Spark.uids:type_name -> ferro.Spark.UidsEntry
+	15,  // 49: ferro.SparkOffer.sparks:type_name -> ferro.Spark
+	77,  // 50: ferro.Size.resources:type_name -> ferro.Size.ResourcesEntry
+	19,  // 51: ferro.PutArtifact.artifact:type_name -> ferro.Artifact
+	19,  // 52: ferro.GetArtifact.artifact:type_name -> ferro.Artifact
+	78,  // 53: ferro.Command.environment:type_name -> ferro.Command.EnvironmentEntry
+	19,  // 54: ferro.Command.program:type_name -> ferro.Artifact
+	19,  // 55: ferro.Command.files:type_name -> ferro.Artifact
+	15,  // 56: ferro.RegisterWorker.sparks:type_name -> ferro.Spark
+	33,  // 57: ferro.RegisterWorker.attempts:type_name -> ferro.Attempt
+	20,  // 58: ferro.RegisterWorker.resources:type_name -> ferro.Resource
+	30,  // 59: ferro.WorkerRegistered.stop:type_name -> ferro.StopAttempt
+	33,  // 60: ferro.StartAttempt.attempt:type_name -> ferro.Attempt
+	25,  // 61: ferro.StartAttempt.command:type_name -> ferro.Command
+	18,  // 62: ferro.StartAttempt.python:type_name -> ferro.Python
+	46,  // 63: ferro.StartAttempt.job:type_name -> ferro.Job
+	0,   // 64: ferro.Attempt.state:type_name -> ferro.Attempt.State
+	20,  // 65: ferro.Attempt.resources:type_name -> ferro.Resource
+	18,  // 66: ferro.Attempt.python:type_name -> ferro.Python
+	79,  // 67: ferro.Profile.resources:type_name -> ferro.Profile.ResourcesEntry
+	25,  // 68: ferro.RegisterApplication.command:type_name -> ferro.Command
+	34,  // 69: ferro.RegisterApplication.profile:type_name -> ferro.Profile
+	34,  // 70: ferro.RequestExecutors.profiles:type_name -> ferro.Profile
+	15,  // 71: ferro.WatchLaunch.spark:type_name -> ferro.Spark
+	18,  // 72: ferro.WatchLaunch.python:type_name -> ferro.Python
+	46,  // 73: ferro.Submit.job:type_name -> ferro.Job
+	80,  // 74: ferro.Job.settings:type_name -> ferro.Job.SettingsEntry
+	81,  // 75: ferro.Job.environment:type_name -> ferro.Job.EnvironmentEntry
+	19,  // 76: ferro.Job.files:type_name -> ferro.Artifact
+	47,  // 77: ferro.Job.needs:type_name -> ferro.Needs
+	21,  // 78: ferro.Needs.driver:type_name -> ferro.Size
+	21,  // 79: ferro.Needs.executor:type_name -> ferro.Size
+	57,  // 80: ferro.Status.workers:type_name -> ferro.Worker
+	58,  // 81: ferro.Status.applications:type_name -> ferro.Application
+	56,  // 82: ferro.Status.submissions:type_name -> ferro.Submission
+	82,  // 83: ferro.Status.application_counts:type_name -> ferro.Status.ApplicationCountsEntry
+	83,  // 84: ferro.Status.submission_counts:type_name -> ferro.Status.SubmissionCountsEntry
+	1,   // 85: ferro.Submission.state:type_name -> ferro.Submission.State
+	33,  // 86: ferro.Submission.attempts:type_name -> ferro.Attempt
+	2,   // 87: ferro.Worker.state:type_name -> ferro.Worker.State
+	20,  // 88: ferro.Worker.resources:type_name -> ferro.Resource
+	20,  // 89: ferro.Worker.resources_used:type_name -> ferro.Resource
+	3,   // 90: ferro.Application.state:type_name -> ferro.Application.State
+	33,  // 91: ferro.Application.executors:type_name -> ferro.Attempt
+	84,  // 92: ferro.Application.executor_resources:type_name -> ferro.Application.ExecutorResourcesEntry
+	85,  // 93: ferro.RegisterExecutor.functions:type_name -> ferro.RegisterExecutor.FunctionsEntry
+	4,   // 94: ferro.Stage.source:type_name -> ferro.Stage.Source
+	61,  // 95: ferro.Stage.input:type_name -> ferro.Step
+	62,  // 96: ferro.Stage.map_outputs:type_name -> ferro.MapOutputs
+	61,  // 97: ferro.Stage.steps:type_name -> ferro.Step
+	5,   // 98: ferro.Stage.sink:type_name -> ferro.Stage.Sink
+	61,  // 99: ferro.Stage.output:type_name -> ferro.Step
+	86,  // 100: ferro.Step.broadcasts:type_name -> ferro.Step.BroadcastsEntry
+	64,  // 101: ferro.RunTasks.tasks:type_name -> ferro.Task
+	65,  // 102: ferro.Task.split:type_name -> ferro.Split
+	6,   // 103: ferro.TaskOutput.channel:type_name -> ferro.TaskOutput.Channel
+	68,  // 104: ferro.TasksEnded.tasks:type_name -> ferro.TaskEnded
+	7,   // 105: ferro.LaunchChanged.state:type_name -> ferro.LaunchChanged.State
+	106, // [106:106] is the sub-list for method output_type
+	106, // [106:106] is the sub-list for method input_type
+	106, // [106:106] is the sub-list for extension type_name
+	106, // [106:106] is the sub-list for extension extendee
+	0,   // [0:106] is the sub-list for field type_name
 }
 
 func init() { file_ferro_proto_init() }
@@ -4734,14 +6577,16 @@ func file_ferro_proto_init() {
 		(*Message_Refusal)(nil),
 		(*Message_Ack)(nil),
 		(*Message_Notice)(nil),
-		(*Message_Executor)(nil),
+		(*Message_Attempt)(nil),
 		(*Message_SparkOffer)(nil),
 		(*Message_Chunk)(nil),
+		(*Message_Drain)(nil),
 		(*Message_RegisterWorker)(nil),
 		(*Message_WorkerRegistered)(nil),
 		(*Message_Heartbeat)(nil),
-		(*Message_StartExecutor)(nil),
-		(*Message_StopExecutor)(nil),
+		(*Message_StartAttempt)(nil),
+		(*Message_StopAttempt)(nil),
+		(*Message_ForgetAttempt)(nil),
 		(*Message_RegisterApplication)(nil),
 		(*Message_ApplicationRegistered)(nil),
 		(*Message_SparkChoice)(nil),
@@ -4749,11 +6594,19 @@ func file_ferro_proto_init() {
 		(*Message_KillExecutors)(nil),
 		(*Message_WorkerLost)(nil),
 		(*Message_UnregisterApplication)(nil),
+		(*Message_ResumeApplication)(nil),
 		(*Message_WatchLaunch)(nil),
 		(*Message_LaunchEnded)(nil),
 		(*Message_LaunchWatched)(nil),
 		(*Message_GetStatus)(nil),
 		(*Message_Status_)(nil),
+		(*Message_Submit)(nil),
+		(*Message_Watch)(nil),
+		(*Message_Kill)(nil),
+		(*Message_KillAccepted)(nil),
+		(*Message_ClearHistory)(nil),
+		(*Message_GetLog)(nil),
+		(*Message_PutLog)(nil),
 		(*Message_PutArtifact)(nil),
 		(*Message_ArtifactWanted)(nil),
 		(*Message_GetArtifact)(nil),
@@ -4770,17 +6623,18 @@ func file_ferro_proto_init() {
 		(*Message_StopLaunch)(nil),
 		(*Message_Disconnect)(nil),
 	}
-	file_ferro_proto_msgTypes[21].OneofWrappers = []any{}
-	file_ferro_proto_msgTypes[22].OneofWrappers = []any{}
-	file_ferro_proto_msgTypes[34].OneofWrappers = []any{}
-	file_ferro_proto_msgTypes[40].OneofWrappers = []any{}
+	file_ferro_proto_msgTypes[25].OneofWrappers = []any{}
+	file_ferro_proto_msgTypes[26].OneofWrappers = []any{}
+	file_ferro_proto_msgTypes[48].OneofWrappers = []any{}
+	file_ferro_proto_msgTypes[50].OneofWrappers = []any{}
+	file_ferro_proto_msgTypes[56].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ferro_proto_rawDesc), len(file_ferro_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   56,
+			NumEnums:      8,
+			NumMessages:   79,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -5,9 +5,9 @@ package protocol
 //go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --go_out=paths=source_relative:. ferro.proto"
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -36,9 +36,8 @@ const Platform = runtime.GOOS + "/" + runtime.GOARCH
 // SetExecutorCount applies --num-executors. Unless their size is set they share the application's
 // cores, or have one task's each, since the first would otherwise take every core of its worker.
 func (r *RegisterApplication) SetExecutorCount(count int32) {
-	r.Executors = &count
-	if r.ExecutorCores == 0 {
-		r.ExecutorCores = max(r.MaxCores/count, r.TaskCores, 1)
+	if r.Profile.Executors = &count; r.Profile.Cores == 0 {
+		r.Profile.Cores = max(r.MaxCores/count, r.Profile.TaskCores, 1)
 	}
 }
 
@@ -74,31 +73,17 @@ func Refuse(format string, args ...any) *Refusal {
 // Error returns the reason, so that a Refusal can be an error.
 func (r *Refusal) Error() string { return r.Reason }
 
-// Final reports whether an executor in this state has ended.
-func (s Executor_State) Final() bool { return s >= Executor_EXITED }
+// Final reports whether a submission in this state has ended.
+func (s Submission_State) Final() bool { return s >= Submission_FINISHED }
 
-// An ExecutorKey names an executor within a cluster.
-type ExecutorKey struct {
-	AppID string
-	ID    int32
-}
+// Final reports whether an application in this state has ended.
+func (s Application_State) Final() bool { return s >= Application_FINISHED }
 
-// Key returns the executor's key.
-func (e *Executor) Key() ExecutorKey { return ExecutorKey{e.GetAppId(), e.GetId()} }
+// MissedHeartbeats is how many may be missing before either end gives a stream up.
+const MissedHeartbeats = 5
 
-// Arguments returns the executor's arguments, with the placeholders of SPEC.md filled.
-func (s *StartExecutor) Arguments() (args []string) {
-	e := s.Executor
-	values := map[string]string{
-		"{{APP_ID}}": e.AppId, "{{EXECUTOR_ID}}": fmt.Sprint(e.Id), "{{HOSTNAME}}": e.Host,
-		"{{CORES}}": fmt.Sprint(e.Cores), "{{RESOURCE_PROFILE_ID}}": "0",
-	}
-	for _, arg := range s.Command.GetArguments() {
-		if arg == "{{WORKER_URL}}" && len(args) > 0 {
-			args = args[:len(args)-1]
-		} else {
-			args = append(args, cmp.Or(values[arg], arg))
-		}
-	}
-	return args
-}
+// LogHeartbeat is the longest that a worker which sends a log stays silent.
+const LogHeartbeat = 2 * time.Second
+
+// TimedOut is the exit code after a timeout, as it is for timeout(1).
+const TimedOut = 124

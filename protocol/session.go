@@ -1,7 +1,7 @@
 package protocol
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,45 +18,22 @@ import (
 
 // Limits from SPEC.md.
 const (
-	// HandshakeTimeout is how long a new connection has to say what it is.
-	HandshakeTimeout = 10 * time.Second
-
 	maxGreeting = 1 << 10
 	maxMessage  = 16 << 20
 	maxStreams  = 256
+
+	pingInterval = time.Second
 )
 
-// ErrNotFerro means that the other end of a connection speaks some other protocol.
+// ErrNotFerro means that the other end of a connection speaks some other protocol, or closed it at once.
 var ErrNotFerro = errors.New("it does not speak Ferro's protocol")
-
-// A Conn is a connection whose first bytes can be looked at before they are read.
-type Conn struct {
-	net.Conn
-	in *bufio.Reader
-}
-
-// NewConn wraps a new connection, and gives it [HandshakeTimeout] as its deadline.
-func NewConn(conn net.Conn) *Conn {
-	_ = conn.SetDeadline(time.Now().Add(HandshakeTimeout)) // If it is closed, reads say so.
-	return &Conn{conn, bufio.NewReader(conn)}
-}
-
-func (c *Conn) Read(p []byte) (int, error) { return c.in.Read(p) }
-
-// FirstByte returns the next byte, and leaves it to be read.
-func (c *Conn) FirstByte() (byte, error) {
-	first, err := c.in.Peek(1)
-	if err != nil {
-		return 0, err
-	}
-	return first[0], nil
-}
 
 func (c *Conn) greet(greeting proto.Message) error { return writeFrame(c, []byte(Magic), greeting) }
 
 func (c *Conn) readGreeting(greeting proto.Message) error {
 	magic := make([]byte, len(Magic))
-	if _, err := io.ReadFull(c, magic); err != nil && !errors.Is(err, io.EOF) {
+	_, err := io.ReadFull(c, magic)
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
 		return err
 	} else if string(magic) != Magic {
 		return ErrNotFerro
@@ -67,23 +44,30 @@ func (c *Conn) readGreeting(greeting proto.Message) error {
 // A Session is an authenticated connection to a server, which carries streams.
 type Session struct{ mux *yamux.Session }
 
-// Dial connects to the server at address, which must be this user's.
-func Dial(ctx context.Context, address string) (*Session, error) {
+// Dial connects to the server at address, and applies A3.
+func (g Guard) Dial(ctx context.Context, address string) (*Session, error) {
+	return g.dial(ctx, address, true)
+}
+
+func (g Guard) dial(ctx context.Context, address string, checked bool) (*Session, error) {
 	raw, err := (&net.Dialer{Timeout: HandshakeTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	conn, welcome := NewConn(raw), &Welcome{}
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
-	if err = conn.greet(&Hello{MinVersion: Version, MaxVersion: Version}); err == nil {
-		err = conn.readGreeting(welcome)
+	conn, welcome := NewConn(raw), &Welcome{}
+	if g.keys != nil {
+		conn, err = g.encrypt(conn)
+	}
+	if err == nil {
+		err = cmp.Or(conn.greet(&Hello{MinVersion: Version, MaxVersion: Version}), conn.readGreeting(welcome))
 	}
 	switch {
 	case err != nil:
 	case welcome.Version != Version:
-		err = Refuse("%s", welcome.Refusal)
-	default:
-		err = Admit(raw)
+		err = &Refusal{Reason: welcome.Refusal, Retry: welcome.Retry}
+	case checked && endpoint(raw.RemoteAddr()).Addr().IsLoopback():
+		_, err = Guard{trusted: g.trusted}.Admit(conn, conn.proven)
 	}
 	if err != nil {
 		raw.Close()
@@ -123,45 +107,49 @@ func (s *Session) Request(first proto.Message) (*Stream, error) {
 // Close ends the connection and all its streams.
 func (s *Session) Close() error { return s.mux.Close() }
 
-// acceptPause is the wait after a failed accept, as when descriptors have run out.
-const acceptPause = 100 * time.Millisecond
-
-// Accept calls handle on each connection, in a goroutine of its own, and then closes it. When ctx ends it
-// closes the listener and every connection, and returns once those calls have.
-func Accept(ctx context.Context, listener net.Listener, handle func(*Conn)) {
-	var handlers sync.WaitGroup
-	defer handlers.Wait()
-	context.AfterFunc(ctx, func() { listener.Close() })
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(acceptPause)
-			continue
+// OnSilence calls silent whenever the server is slow to answer a ping, as a paused or unreachable one is, until the
+// session ends.
+func (s *Session) OnSilence(silent func()) {
+	go func() {
+		for {
+			select {
+			case <-s.mux.CloseChan():
+				return
+			case <-time.After(pingInterval):
+				late := time.AfterFunc(MissedHeartbeats*pingInterval, silent)
+				_, _ = s.mux.Ping()
+				late.Stop()
+			}
 		}
-		handlers.Go(func() {
-			defer conn.Close()
-			defer context.AfterFunc(ctx, func() { conn.Close() })()
-			handle(NewConn(conn))
-		})
-	}
+	}()
 }
 
-// Serve answers a client's handshake, and calls handle on each of its streams in a goroutine of its
-// own. It returns when the connection and all those calls have ended. The caller closes conn.
-func Serve(conn *Conn, handle func(*Stream)) error {
+// Serve answers a client's handshake, and calls handle on each of its streams in a goroutine of its own. It admits
+// only full access. It returns when the connection and all those calls have ended. The caller closes conn.
+func (g Guard) Serve(conn *Conn, handle func(*Stream)) error {
+	return g.ServeIf(conn, Access.NeedFull, func(stream *Stream, _ Access) { handle(stream) })
+}
+
+// ServeIf is Serve for any client that the guard admits and welcome does not refuse.
+func (g Guard) ServeIf(conn *Conn, welcome func(Access) error, handle func(*Stream, Access)) error {
+	conn, err := g.Decrypt(conn, nil)
 	hello := &Hello{}
-	if err := conn.readGreeting(hello); err != nil {
+	if err == nil {
+		err = conn.readGreeting(hello)
+	}
+	if err != nil {
 		return err
 	}
-	err := Admit(conn.Conn)
+	access, err := g.Admit(conn, conn.proven)
 	if err == nil && (hello.MinVersion > Version || hello.MaxVersion < Version) {
 		err = fmt.Errorf("the client speaks protocol versions %d to %d, and the server %d to %d: use the same release of Ferro for both",
 			hello.MinVersion, hello.MaxVersion, Version, Version)
+	} else if err == nil {
+		err = welcome(access)
 	}
 	if err != nil {
-		return errors.Join(err, conn.greet(&Welcome{Refusal: err.Error()}))
+		refusal, _ := errors.AsType[*Refusal](err)
+		return errors.Join(err, conn.greet(&Welcome{Refusal: err.Error(), Retry: refusal.GetRetry()}))
 	}
 	if err := conn.greet(&Welcome{Version: Version}); err != nil {
 		return err
@@ -187,7 +175,7 @@ func Serve(conn *Conn, handle func(*Stream)) error {
 		handlers.Go(func() {
 			defer open.Release(1)
 			defer stream.Close()
-			handle(stream)
+			handle(stream, access)
 		})
 	}
 }

@@ -2,50 +2,40 @@ package submit
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
-	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/launcher/option"
+	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/launcher/shim"
 	"github.com/ferro-launch/ferro/protocol"
 )
-
-func newLaunch() launcher.Launch {
-	temp, _ := filepath.Abs(os.TempDir())
-	return launcher.Launch{ID: rand.Text(), Dir: filepath.Join(temp, "ferro-launch-"+rand.Text()[:12])}
-}
-
-func makeDir(launch launcher.Launch) error {
-	if err := os.Mkdir(launch.Dir, 0o700); err != nil {
-		return fmt.Errorf("%w: set TMPDIR to a folder that you can write", err)
-	}
-	return nil
-}
 
 // runHere runs the submission's command on this machine, until it ends or ctx does.
 func runHere(ctx context.Context, s *launcher.Submission, console Console) (int, error) {
 	if err := s.Prepare(ctx, console.Say); err != nil {
 		return 0, err
 	}
-	launch := newLaunch()
+	launch := launcher.NewLaunch()
 	var err error
-	if launch.Settings, err = fetchPackages(ctx, s, console); err != nil {
+	if launch.Settings, err = s.FetchPackages(ctx, console.Say); err != nil {
 		return 0, err
 	}
-	if console.handle != nil { // Spark's web page tries only 17 ports, and a service may run more drivers than that.
-		launch.Settings = conf.Env{"spark.port.maxRetries": "1000"}.With(launch.Settings)
+	if console.handle != nil {
+		launch.Settings = launcher.ManyPorts.With(launch.Settings)
+	}
+	if s.Kind == launcher.Executable {
+		if launch.Resources, err = resource.Discover(ctx, s.Conf, "spark.driver"); err != nil {
+			return 0, err
+		}
 	}
 	relay, err := shim.NewRelay(launch.Dir)
 	if err != nil {
 		return 0, err
 	}
 	defer relay.Close()
-	if err := makeDir(launch); err != nil {
+	if err := launch.MakeDir(); err != nil {
 		return 0, err
 	}
 
@@ -67,8 +57,14 @@ func runHere(ctx context.Context, s *launcher.Submission, console Console) (int,
 	}
 	driver.Spec.Dir, driver.Spec.Attached = console.Dir, true
 	outcome := &protocol.LaunchEnded{ExitCode: 1}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	if len(masters) > 0 && s.RunsDriver() {
-		defer watch(s, launch.ID, masters, console)(outcome)
+		client, err := protocol.NewClient(s.Conf, masters)
+		if err != nil {
+			return 0, err
+		}
+		defer watch(s, launch.ID, client, stop, console)(outcome)
 	}
 	process, err := shim.Start(driver.Spec, console.Stdin, console.Stdout, console.Stderr)
 	if err != nil {

@@ -28,17 +28,18 @@ func startCluster(ctx context.Context, s *launcher.Submission, dir string) (*emb
 		return conf.Value{Key: d.Key, Text: fmt.Sprint(value), Layer: conf.Flag, Origin: "--master"}
 	}
 	site, err := s.As(conf.Master,
-		set(conf.MasterHost.Declaration, "127.0.0.1"), set(conf.MasterPort.Declaration, 0), set(conf.StateDir.Declaration, filepath.Join(dir, "master")))
+		set(conf.MasterHost.Declaration, "127.0.0.1"), set(conf.MasterPort.Declaration, 0), set(conf.PublicHost.Declaration, ""),
+		set(conf.RecoveryMode.Declaration, ""), set(conf.ArtifactDir.Declaration, ""), set(conf.StateDir.Declaration, filepath.Join(dir, "master")))
 	if err != nil {
 		return nil, err
 	}
-	m, err := master.New(ctx, site.Conf, zerolog.Nop())
+	m, err := master.New(ctx, master.Config{Conf: site.Conf, Log: zerolog.Nop()})
 	if err != nil {
 		return nil, err
 	}
 	cluster := &embedded{address: m.Address()}
 	ctx, cluster.cancel = context.WithCancel(context.WithoutCancel(ctx)) // It outlives the driver.
-	cluster.running.Go(func() { m.Run(ctx) })
+	cluster.running.Go(func() { _ = m.Run(ctx) })                        // Its store is in memory, and cannot fail.
 
 	var sparks []*install.Spark
 	if s.Spark != nil {
@@ -51,7 +52,7 @@ func startCluster(ctx context.Context, s *launcher.Submission, dir string) (*emb
 	for i := range size.Workers {
 		site, err := s.As(conf.Worker,
 			set(conf.WorkerHost.Declaration, "127.0.0.1"), set(conf.WorkerAdvertisedHost.Declaration, ""),
-			set(conf.WorkerCores.Declaration, size.Cores), set(conf.WorkerMemory.Declaration, size.Memory),
+			set(conf.WorkerCores.Declaration, size.Cores), set(conf.WorkerMemory.Declaration, size.Memory), set(conf.ShuffleService.Declaration, i == 0 && conf.ShuffleService.Get(s.Conf)),
 			set(conf.WorkDir.Declaration, filepath.Join(dir, fmt.Sprint("worker-", i))))
 		joining.Add(1)
 		joined := sync.OnceFunc(joining.Done)

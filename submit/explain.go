@@ -9,6 +9,8 @@ import (
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/launcher"
+	"github.com/ferro-launch/ferro/protocol"
+	"github.com/ferro-launch/ferro/protocol/artifact"
 )
 
 // explain prints the command, and each setting with its origin and the values that it beat.
@@ -30,22 +32,42 @@ func explain(out io.Writer, s *launcher.Submission, driver *launcher.Driver) {
 			text.WriteString("Start-up cache: used\n")
 		}
 	}
+	explainSettings(&text, s)
+	_, _ = io.WriteString(out, text.String())
+}
+
+// explainJob is explain for cluster mode.
+func explainJob(out io.Writer, s *launcher.Submission, job *protocol.Job, files []artifact.File) {
+	var text strings.Builder
+	text.WriteString("Submitted on a worker, in client mode:\n")
+	for _, arg := range s.Conf.Redactor().Args(job.Arguments) {
+		fmt.Fprintf(&text, "  %s\n", quote(arg))
+	}
+	text.WriteString("\nUploads:\n")
+	for _, file := range files {
+		fmt.Fprintf(&text, "  %s  (%d bytes, from %s)\n", quote(file.Name), file.Size, quote(file.Path))
+	}
+	explainSettings(&text, s)
+	_, _ = io.WriteString(out, text.String())
+}
+
+func explainSettings(text *strings.Builder, s *launcher.Submission) {
+	redactor := s.Conf.Redactor()
 	text.WriteString("\nSettings:\n")
 	for _, d := range []conf.Declaration{conf.MasterAddress.Declaration, conf.DeployMode.Declaration, conf.DriverMemory.Declaration} {
 		if !d.IsSet(s.Conf) {
-			fmt.Fprintf(&text, "  %s = %s  (default)\n", d.Key, d.Default)
+			fmt.Fprintf(text, "  %s = %s  (default)\n", d.Key, d.Default)
 		}
 	}
 	for _, key := range s.Conf.Keys() {
 		for i, v := range s.Conf.Values(key) {
 			if value := quote(redactor.Value(key, v.Text)); i == 0 {
-				fmt.Fprintf(&text, "  %s = %s  (from %s)\n", quote(key), value, v.Origin)
+				fmt.Fprintf(text, "  %s = %s  (from %s)\n", quote(key), value, v.Origin)
 			} else {
-				fmt.Fprintf(&text, "      overrides %s  (from %s)\n", value, v.Origin)
+				fmt.Fprintf(text, "      overrides %s  (from %s)\n", value, v.Origin)
 			}
 		}
 	}
-	_, _ = io.WriteString(out, text.String())
 }
 
 var unclear = regexp.MustCompile(`^$|^\s|\s$|\pC`)

@@ -1,10 +1,7 @@
 package submit
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io"
@@ -24,8 +21,10 @@ import (
 // A handle is submit's side of the handle that started it. The rules cited here are those of protocol/SPEC.md.
 type handle struct {
 	backend *backend.Backend
-	forced  context.Context // ends at Kill
-	killed  bool            // whether the driver ended because it was asked to
+	forced  context.Context       // ends at Kill
+	left    context.Context       // ends at Disconnect
+	killed  bool                  // whether the driver ended because it was asked to
+	outcome *protocol.LaunchEnded // of a job in cluster mode
 }
 
 // runForHandle is Run for a submit that a Launcher started. refusal is the error of phase one.
@@ -35,9 +34,6 @@ func runForHandle(ctx context.Context, env conf.Env, s *launcher.Submission, ref
 		return 0, err
 	}
 	defer b.Close()
-	if refusal == nil && s.Action == launcher.Submit && !s.RunsDriver() && s.Master().Kind == conf.Standalone {
-		refusal = errors.New("a handle cannot learn the outcome of a standalone cluster-mode job: use client mode")
-	}
 	if refusal != nil {
 		b.Send(&protocol.LaunchEnded{ExitCode: 1, Reason: refusal.Error()})
 		return 0, refusal
@@ -45,10 +41,12 @@ func runForHandle(ctx context.Context, env conf.Env, s *launcher.Submission, ref
 
 	ctx, stop := context.WithCancel(ctx)
 	forced, force := context.WithCancel(context.Background())
+	left, leave := context.WithCancel(context.Background())
 	defer stop()
 	defer force()
-	go obey(b, stop, force)
-	console.handle = &handle{backend: b, forced: forced}
+	defer leave()
+	go obey(b, stop, force, leave)
+	console.handle = &handle{backend: b, forced: forced, left: left}
 	finish, err := relayOutput(&console)
 	if err != nil {
 		return 0, err
@@ -56,7 +54,9 @@ func runForHandle(ctx context.Context, env conf.Env, s *launcher.Submission, ref
 	code, err = Run(ctx, s, console)
 	ended, log := &protocol.LaunchEnded{ExitCode: int32(code), Killed: console.handle.killed}, finish()
 	switch {
-	case code == TimedOut && ended.Killed:
+	case console.handle.outcome != nil:
+		ended = console.handle.outcome
+	case code == protocol.TimedOut && ended.Killed:
 		ended.Reason = fmt.Sprintf("it ran past its timeout of %v", s.Timeout)
 	case ended.Killed || ctx.Err() != nil && err != nil:
 		ended.Killed, ended.Reason = true, "it was told to stop"
@@ -70,11 +70,12 @@ func runForHandle(ctx context.Context, env conf.Env, s *launcher.Submission, ref
 }
 
 // obey applies H4.
-func obey(b *backend.Backend, stop, force func()) {
+func obey(b *backend.Backend, stop, force, leave func()) {
 	for {
 		switch order := b.Recv().(type) {
 		case *protocol.Disconnect:
 			b.Close()
+			leave()
 			return
 		case *protocol.StopLaunch:
 			if order.Force {
@@ -90,30 +91,10 @@ func obey(b *backend.Backend, stop, force func()) {
 
 // started is called when the driver's process has. The function that it returns is for when that has ended.
 func (h *handle) started(s *launcher.Submission, driver *launcher.Driver, process *shim.Process) func() bool {
-	if s.Kind == launcher.Executable && !usesDriverrt(driver.Spec.Path) { // A driver speaks for itself.
+	if s.Kind == launcher.Executable && !launcher.UsesDriverrt(driver.Spec.Path) { // A driver speaks for itself.
 		h.backend.Report(protocol.LaunchChanged_RUNNING, "")
 	}
 	return context.AfterFunc(h.forced, process.Kill)
-}
-
-// usesDriverrt reports whether a program can start a Go driver. Even a stripped binary names its functions.
-func usesDriverrt(path string) bool {
-	if _, err := buildinfo.ReadFile(path); err != nil {
-		return false
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	name := bytes.Join([][]byte{[]byte("ferro/driverrt"), []byte("Start")}, []byte(".")) // This program must not hold it whole.
-	for in := bufio.NewReaderSize(file, 256<<10); ; {
-		window, err := in.Peek(in.Size())
-		if found := bytes.Contains(window, name); found || err != nil {
-			return found
-		}
-		_, _ = in.Discard(len(window) - len(name))
-	}
 }
 
 // relayOutput passes the console's output through this process, which drops it if its reader has gone (H4).

@@ -3,12 +3,14 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/version"
@@ -17,9 +19,6 @@ import (
 	"github.com/ferro-launch/ferro/launcher/option"
 	"github.com/ferro-launch/ferro/protocol"
 )
-
-// TimedOut is the exit code after --timeout, as it is for timeout(1).
-const TimedOut = 124
 
 // A Console is where a submission reads and writes. Stdout belongs to the application.
 type Console struct {
@@ -32,7 +31,7 @@ type Console struct {
 
 // notify shows why an application waits or has failed.
 func (c Console) notify(notice *protocol.Notice) {
-	c.Say("%s", strings.TrimPrefix(notice.AppId+": "+notice.Text, ": "))
+	c.Say("%s", strings.TrimPrefix(notice.Id+": "+notice.Text, ": "))
 	if c.handle != nil {
 		c.handle.backend.Send(notice)
 	}
@@ -69,27 +68,31 @@ func Run(ctx context.Context, s *launcher.Submission, console Console) (int, err
 	for _, warning := range s.Warnings {
 		console.Say("warning: %s", warning)
 	}
-	if s.Options.Has(option.DryRun) {
-		driver, err := s.Driver(ctx, newLaunch())
+	if s.AsksMaster() {
+		return askMaster(ctx, s, console)
+	} else if s.Options.Has(option.DryRun) {
+		driver, err := s.Driver(ctx, launcher.NewLaunch())
 		if err == nil {
 			explain(console.Stdout, s, driver)
 		}
 		return 0, err
 	}
-	if s.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, s.Timeout, errTimeout)
-		defer cancel()
-	}
+	ctx, cancel := withTimeout(ctx, s.Timeout)
+	defer cancel()
 	code, err := runHere(ctx, s, console)
 	if errors.Is(context.Cause(ctx), errTimeout) && (code != 0 || err != nil) {
 		console.Say("the application was stopped at its --timeout of %v", s.Timeout)
-		return TimedOut, nil
+		return protocol.TimedOut, nil
 	}
 	return code, err
 }
 
 var errTimeout = errors.New("timed out")
+
+// withTimeout applies --timeout, where 0 is none.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, cmp.Or(timeout, protocol.Forever), errTimeout)
+}
 
 // versions keeps to what Livy parses: Spark's version after the first "version ", and Scala's
 // between "Scala version " and ", Java".

@@ -78,7 +78,7 @@ func runTraining(ctx context.Context, env conf.Env, dir string, job ...string) e
 	code, err := Run(ctx, s, Console{Stdin: nothing, Stdout: log, Stderr: log, Dir: dir})
 	if err == nil && code != 0 {
 		output, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("the training job exited with code %d (%s): check that Spark runs jobs on this Java", code, cause(output))
+		return fmt.Errorf("the training job exited with code %d (%s): check that Spark runs jobs on this Java", code, launcher.Cause(output))
 	}
 	return err
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ferro-launch/ferro/internal/queue"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/worker/core"
 )
@@ -15,15 +18,20 @@ func (w *Worker) stayConnected(ctx context.Context) error {
 	var everRegistered bool
 	var logged string
 	for retries := protocol.Retries(); ; {
+		began := time.Now()
 		registered, err := w.serveMaster(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if registered {
-			everRegistered, logged, err = true, "", errors.New("the master has gone")
-			retries.Reset()
-		}
-		if _, refused := errors.AsType[*protocol.Refusal](err); refused && !everRegistered {
+		refusal, _ := errors.AsType[*protocol.Refusal](err)
+		switch {
+		case registered:
+			if everRegistered, logged, err = true, "", errors.New("the master has gone, or is not the latest leader"); time.Since(began) > time.Second {
+				retries.Reset()
+			}
+		case refusal.GetRetry() || errors.Is(err, protocol.ErrNoMaster):
+			w.post(core.Leaderless{})
+		case refusal != nil && !everRegistered:
 			return err
 		}
 		if err.Error() != logged {
@@ -39,7 +47,7 @@ func (w *Worker) stayConnected(ctx context.Context) error {
 
 // serveMaster passes one stream's messages to the core, and returns why the stream ended.
 func (w *Worker) serveMaster(ctx context.Context) (registered bool, err error) {
-	session, err := protocol.Connect(ctx, w.Masters)
+	session, err := w.client.Connect(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -49,20 +57,34 @@ func (w *Worker) serveMaster(ctx context.Context) (registered bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	w.post(ctx, connected{stream})
-	defer w.post(ctx, core.Disconnected{})
+	// The worker's loop never waits for a master that has stopped reading.
+	outbox := queue.New[proto.Message]()
+	defer outbox.Close()
+	go func() {
+		for message := range outbox.All {
+			if stream.Send(message) != nil {
+				session.Close()
+			}
+		}
+	}()
+	w.post(connected{link{outbox, session}})
+	defer w.post(core.Disconnected{})
 	for {
 		message, err := stream.Recv()
 		if err != nil {
 			return registered, err
 		}
-		if _, ok := message.(*protocol.WorkerRegistered); ok {
-			registered = true
-			w.Log.Info().Str("folder", w.folder.Path).Msg("worker registered")
-			if w.Registered != nil {
-				w.Registered()
-			}
-		}
-		w.post(ctx, core.Received{Message: message})
+		_, accepted := message.(*protocol.WorkerRegistered)
+		registered = registered || accepted
+		w.post(core.Received{Message: message})
 	}
 }
+
+// A link is the worker's end of a worker stream.
+type link struct {
+	outbox  *queue.Queue[proto.Message]
+	session *protocol.Session
+}
+
+// connected is [core.Connected], with the link.
+type connected struct{ link }

@@ -1,41 +1,46 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
-	"github.com/ferro-launch/ferro/conf"
-	"github.com/ferro-launch/ferro/launcher/shim"
+	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/protocol"
+	"github.com/ferro-launch/ferro/protocol/artifact"
+	"github.com/ferro-launch/ferro/worker/unpack"
 )
 
-// programSpec returns the command of an executor that is an artifact, with more variables. It puts the
-// command's files in folder, until the executor ends.
-func (w *Worker) programSpec(ctx context.Context, start *protocol.StartExecutor, folder string, more conf.Env) (shim.Spec, error) {
-	command := start.Command
-	program, err := w.fetch(ctx, command.Program)
-	if err != nil {
-		return shim.Spec{}, err
-	}
-	env := w.Site.Env.ForChild().With(more).With(conf.Env{"SPARK_LOCAL_IP": w.bindHost}).With(command.Environment)
-	spec := shim.Spec{Path: program, Args: append([]string{command.Program.Name}, start.Arguments()...), Env: env.List()}
-	for _, file := range command.Files {
-		if !filepath.IsLocal(file.Name) || file.Name != filepath.Base(file.Name) { // F3
-			return spec, fmt.Errorf("%q is not a plain file name", file.Name)
+// placeFiles puts a copy of each file in an attempt's folder, and unpacks the archives. It returns what it has made.
+func (w *Worker) placeFiles(ctx context.Context, files []*protocol.Artifact, folder string) (made []string, err error) {
+	for _, file := range files {
+		if err := cmp.Or(artifact.CheckName(file.Name), artifact.CheckName(cmp.Or(file.UnpackAs, file.Name))); err != nil { // F3
+			return made, err
 		}
 		source, err := w.fetch(ctx, file)
-		if err == nil {
-			err = copyFile(source, filepath.Join(folder, file.Name))
-		}
 		if err != nil {
-			return spec, err
+			return made, err
 		}
-		spec.Remove = append(spec.Remove, filepath.Join(folder, file.Name))
+		target := filepath.Join(folder, file.Name)
+		if file.UnpackAs != "" {
+			archives, unpacked := filepath.Join(folder, launcher.ArchiveFolder), filepath.Join(folder, file.UnpackAs)
+			if err := cmp.Or(os.MkdirAll(archives, 0o700), os.Mkdir(unpacked, 0o700)); err != nil {
+				return made, err
+			}
+			target, made = filepath.Join(archives, file.Name), append(made, archives, unpacked)
+			if err := unpack.To(ctx, unpacked, source, file.Name); err != nil {
+				return made, fmt.Errorf("cannot unpack the archive for %s: %w", file.UnpackAs, err)
+			}
+		}
+		if err := copyFile(source, target); err != nil {
+			return made, err
+		}
+		made = append(made, target)
 	}
-	return spec, nil
+	return made, nil
 }
 
 // fetch returns the path of an artifact in the worker's store, which it downloads once (F2).
@@ -44,14 +49,9 @@ func (w *Worker) fetch(ctx context.Context, a *protocol.Artifact) (string, error
 		if _, have := w.artifacts.Path(a); have {
 			return nil, nil
 		}
-		// A connection of its own keeps the transfer from delaying heartbeats. Other executors may be
+		// A connection of its own keeps the transfer from delaying heartbeats. Other attempts may be
 		// waiting for it too, so it outlives this one.
-		session, err := protocol.Connect(context.WithoutCancel(ctx), w.Masters)
-		if err != nil {
-			return nil, err
-		}
-		defer session.Close()
-		return nil, w.artifacts.Download(session, a)
+		return nil, w.client.Persist(w.lifetime, func(error) {}, func(session *protocol.Session) error { return w.artifacts.Download(session, a) })
 	})
 	select {
 	case <-ctx.Done():
@@ -76,7 +76,6 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer target.Close()
 	_, err = io.Copy(target, source)
-	return err
+	return cmp.Or(err, target.Close())
 }

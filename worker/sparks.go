@@ -100,6 +100,12 @@ func (c *catalog) get(version string) *install.Spark {
 	return c.byVersion[version]
 }
 
+func (c *catalog) all() []*install.Spark {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.found
+}
+
 // watchSparks is the only writer of the catalog once it has started.
 func (w *Worker) watchSparks(ctx context.Context) {
 	for ticks := time.Tick(rescanInterval); ; {
@@ -108,7 +114,7 @@ func (w *Worker) watchSparks(ctx context.Context) {
 			return
 		case <-ticks:
 			if found := w.Sparks(); !slices.Equal(found, w.sparks.found) {
-				w.post(ctx, core.Offered{Sparks: w.sparks.update(found, w.Log)})
+				w.post(core.Offered{Sparks: w.sparks.update(found, w.Log)})
 			}
 		}
 	}

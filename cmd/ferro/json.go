@@ -32,6 +32,13 @@ func plain(message protoreflect.Message) map[string]any {
 			return value.Interface()
 		}
 		switch value := message.Get(field); {
+		case field.IsMap(): // Those that are printed hold only numbers.
+			entries := map[string]any{}
+			value.Map().Range(func(key protoreflect.MapKey, value protoreflect.Value) bool {
+				entries[key.String()] = value.Interface()
+				return true
+			})
+			object[field.TextName()] = entries
 		case field.IsList():
 			items := make([]any, value.List().Len())
 			for j := range items {

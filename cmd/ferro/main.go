@@ -43,7 +43,10 @@ func main() {
 func newApp() *cli.App {
 	app := &cli.App{
 		Name: "ferro", Usage: "launch Spark applications and plain commands, and run the cluster under them", Version: version.Ferro,
-		Commands:                  []*cli.Command{submitCommand, shellCommand, masterCommand, workerCommand, statusCommand, homeCommand, warmCommand, classCommand, envCommand},
+		Commands: []*cli.Command{
+			submitCommand, shellCommand, statusCommand, logsCommand, waitCommand, killCommand,
+			masterCommand, workerCommand, drainCommand, homeCommand, warmCommand, classCommand, envCommand,
+		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,

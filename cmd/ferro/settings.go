@@ -1,11 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -46,11 +43,4 @@ func loadSite(c *cli.Context, role conf.Role, searchSpark bool) (*launcher.Site,
 		console.Say("warning: %s", warning)
 	}
 	return site, nil
-}
-
-// untilStopped returns a context that ends at SIGINT or SIGTERM.
-func untilStopped(c *cli.Context) context.Context {
-	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	return ctx
 }

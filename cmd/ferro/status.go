@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,95 +18,141 @@ import (
 	"github.com/ferro-launch/ferro/protocol"
 )
 
-var statusCommand = &cli.Command{
-	Name: "status", Usage: "show the workers and applications, or one application and why it waits", ArgsUsage: "[ID]",
+// maxListed keeps a status within one message.
+const maxListed = 10_000
+
+var statusCommand = clientCommand(&cli.Command{
+	Name: "status", Usage: "show the cluster, or one submission or application and why it waits", ArgsUsage: "[ID]",
 	Flags: []cli.Flag{
-		&cli.StringFlag{Name: "master", Usage: "Ask the master at `URL`.", DefaultText: "spark.master if that is a spark:// URL, else " + defaultMaster},
-		&cli.BoolFlag{Name: "json", Usage: "Print JSON, for scripts.", DisableDefaultText: true},
+		jsonFlag,
+		&cli.StringFlag{Name: "search", Usage: "List only jobs with `TEXT` in their id, name, user or state."},
+		&cli.IntFlag{Name: "limit", Usage: "List at most `N` submissions, and as many applications.", DefaultText: "50, or 10000 with --json"},
+		&cli.IntFlag{Name: "skip", Usage: "Leave out the first `N` of each."},
 	},
-	Action: func(c *cli.Context) error {
-		if err := wantArgs(c, 0, 1); err != nil {
-			return err
-		}
-		masters, err := mastersToAsk(c)
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(c.Context, 2*protocol.HandshakeTimeout)
-		defer cancel()
-		status, err := protocol.Ask[*protocol.Status](ctx, masters, &protocol.GetStatus{Id: c.Args().First()})
-		if err != nil {
-			return err
-		}
-		if c.Bool("json") {
-			return printJSON(os.Stdout, status)
-		}
-		printStatus(os.Stdout, status, !c.Args().Present())
-		return nil
-	},
+}, 0, func(c *cli.Context, client protocol.Client, id string) error {
+	limit := cmp.Or(c.Int("limit"), map[bool]int{false: 50, true: maxListed}[c.Bool("json")])
+	if limit < 0 || limit > maxListed || c.Int("skip") < 0 {
+		return fmt.Errorf("--limit is from 1 to %d, and --skip from 0: use both to read more", maxListed)
+	}
+	request := &protocol.GetStatus{Id: id, Search: strings.ToValidUTF8(c.String("search"), ""), Limit: int32(limit), Skip: int32(c.Int("skip"))}
+	status, err := protocol.Ask[*protocol.Status](c.Context, client, request)
+	if refusal, _ := errors.AsType[*protocol.Refusal](err); refusal.GetRetry() { // Another master is about to lead.
+		status, err = protocol.Insist[*protocol.Status](c.Context, client, stillTrying, request)
+	}
+	if err != nil {
+		return err
+	} else if c.Bool("json") {
+		return printJSON(os.Stdout, status)
+	}
+	printStatus(os.Stdout, status, id == "")
+	return nil
+})
+
+// A report is tables, with a blank line before each but the first, and then the reasons.
+type report struct {
+	table   *tabwriter.Writer
+	begun   bool
+	reasons []string
 }
 
-const defaultMaster = "spark://127.0.0.1:7077"
+func (r *report) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = printable(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(r.table, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+}
 
-func mastersToAsk(c *cli.Context) ([]string, error) {
-	if c.IsSet("master") {
-		return masterAddresses(c.String("master"))
+func (r *report) heading(cells ...any) {
+	if r.begun {
+		r.row()
 	}
-	site, err := loadSite(c, conf.Submit, false)
-	if err != nil {
-		return nil, err
+	r.begun = true
+	r.row(cells...)
+}
+
+func (r *report) explain(subject, reason string) {
+	if reason != "" {
+		r.reasons = append(r.reasons, subject+": "+reason)
 	}
-	if addresses := conf.MasterAddress.Get(site.Conf).Addresses; addresses != nil {
-		return addresses, nil
+}
+
+func (r *report) more(listed int, counts map[string]int32) {
+	for _, count := range counts {
+		listed -= int(count)
 	}
-	return masterAddresses(defaultMaster)
+	if listed < 0 {
+		r.row(fmt.Sprintf("and %d more: see --limit and --search", -listed))
+	}
+}
+
+func mib(n int64) conf.Size { return conf.Size(n) * conf.MiB }
+
+func took(startMs, endMs int64) time.Duration {
+	return time.UnixMilli(cmp.Or(endMs, time.Now().UnixMilli())).Sub(time.UnixMilli(startMs)).Round(time.Second)
+}
+
+func code(exit *int32) string {
+	if exit == nil {
+		return "-"
+	}
+	return fmt.Sprint(*exit)
 }
 
 func printStatus(out io.Writer, status *protocol.Status, whole bool) {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	defer table.Flush()
-	row := func(cells ...any) {
-		texts := make([]string, len(cells))
-		for i, cell := range cells {
-			texts[i] = printable(fmt.Sprint(cell))
-		}
-		fmt.Fprintln(table, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
-	}
-	mib := func(n int64) conf.Size { return conf.Size(n) * conf.MiB }
+	r := &report{table: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
 	if whole {
-		row("WORKER", "STATE", "CORES", "MEMORY", "SPARK")
-		for _, w := range status.Workers {
-			row(w.Id, w.State, fmt.Sprint(w.CoresUsed, "/", w.Cores), fmt.Sprintf("%v/%v", mib(w.MemoryUsedMib), mib(w.MemoryMib)),
-				strings.Join(w.SparkVersions, " "))
-		}
-		row()
+		r.workers(status.Workers)
 	}
-	row("APPLICATION", "STATE", "CORES", "TIME", "SPARK", "NAME")
-	var reasons []string
-	explain := func(subject, reason string) {
-		if reason != "" {
-			reasons = append(reasons, subject+": "+reason)
-		}
+	if len(status.Submissions) > 0 {
+		r.heading("SUBMISSION", "STATE", "CODE", "TIME", "SPARK", "NAME")
 	}
-	for _, a := range status.Applications {
-		took := time.UnixMilli(cmp.Or(a.EndUnixMs, time.Now().UnixMilli())).Sub(time.UnixMilli(a.StartUnixMs))
-		row(a.Id, a.State, a.Cores, took.Round(time.Second), cmp.Or(a.SparkVersion, "-"), a.Name)
-		if !whole || a.EndUnixMs == 0 {
-			explain(a.Id, a.Reason)
+	for _, s := range status.Submissions {
+		r.row(s.Id, s.State, code(s.ExitCode), took(s.SubmitUnixMs, s.EndUnixMs), cmp.Or(s.SparkVersion, "-"), s.Name)
+		if !whole || !s.State.Final() {
+			r.explain(s.Id, s.Reason)
 		}
-		if len(a.Executors) > 0 {
-			row()
-			row("EXECUTOR", "STATE", "CORES", "MEMORY", "WORKER", "LOGS")
-		}
-		for _, e := range a.Executors {
-			row(e.Id, e.State, e.Cores, mib(e.MemoryMib), e.WorkerId, e.Folder)
-		}
+		r.attempts("ATTEMPT", s.Attempts)
 	}
-	for _, reason := range reasons {
-		row()
-		for line := range strings.SplitSeq(reason, "\n") {
-			row(line)
+	r.more(len(status.Submissions), status.SubmissionCounts)
+	for i, a := range status.Applications {
+		if i == 0 || !whole {
+			r.heading("APPLICATION", "STATE", "CORES", "TIME", "SPARK", "NAME")
 		}
+		r.row(a.Id, a.State, a.Cores, took(a.StartUnixMs, a.EndUnixMs), cmp.Or(a.SparkVersion, "-"), a.Name)
+		if (!whole || a.EndUnixMs == 0) && a.SubmissionId == "" {
+			r.explain(a.Id, a.Reason)
+		}
+		r.attempts("EXECUTOR", a.Executors)
+	}
+	r.more(len(status.Applications), status.ApplicationCounts)
+	r.table.Flush()
+	if len(r.reasons) > 0 {
+		fmt.Fprintf(out, "\n%s\n", printableLines(strings.Join(r.reasons, "\n")))
+	}
+}
+
+func (r *report) workers(workers []*protocol.Worker) {
+	r.heading("WORKER", "STATE", "CORES", "MEMORY", "SPARK", "RESOURCES")
+	for _, w := range workers {
+		state, resources := w.State.String(), []string{}
+		if w.Draining && w.State == protocol.Worker_ALIVE {
+			state = "DRAINING"
+		}
+		for _, resource := range w.Resources {
+			resources = append(resources, fmt.Sprintf("%s:%d/%d", resource.Name, protocol.Count(w.ResourcesUsed)[resource.Name], len(resource.Addresses)))
+		}
+		r.row(w.Id, state, fmt.Sprint(w.CoresUsed, "/", w.Cores), fmt.Sprintf("%v/%v", mib(w.MemoryUsedMib), mib(w.MemoryMib)),
+			cmp.Or(strings.Join(w.SparkVersions, " "), "-"), cmp.Or(strings.Join(resources, " "), "-"))
+	}
+}
+
+func (r *report) attempts(title string, attempts []*protocol.Attempt) {
+	if len(attempts) > 0 {
+		r.heading(title, "STATE", "CODE", "CORES", "MEMORY", "WORKER", "FOLDER")
+	}
+	for _, a := range attempts {
+		r.row(a.Id, a.State, code(a.ExitCode), a.Cores, mib(a.MemoryMib), a.WorkerId, a.Folder)
 	}
 }
 
@@ -116,4 +162,12 @@ func printable(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(text, "\t", " "), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
 }

@@ -43,7 +43,7 @@ func (c *Cluster) Address() string { return strings.TrimPrefix(c.URL, "spark://"
 // Status returns the status of an application, or with no id of the cluster.
 func (c *Cluster) Status(id string) *protocol.Status {
 	c.t.Helper()
-	return Must(protocol.Ask[*protocol.Status](context.Background(), []string{c.Address()}, &protocol.GetStatus{Id: id}))(c.t)
+	return Must(protocol.Ask[*protocol.Status](context.Background(), protocol.Client{Addresses: []string{c.Address()}}, &protocol.GetStatus{Id: id}))(c.t)
 }
 
 // AwaitApp waits until the application of that name satisfies done, and returns it with its executors.

@@ -31,7 +31,7 @@ type Backend struct {
 
 // Join opens a stream to the handle that has this secret.
 func Join(ctx context.Context, address, secret string) (*Backend, error) {
-	session, err := protocol.Dial(ctx, address)
+	session, err := protocol.Guard{}.Dial(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the program that launched this job: %w", err)
 	}

@@ -12,8 +12,8 @@ import (
 
 // Executor returns the command of an executor, with the placeholders of protocol/SPEC.md filled. env
 // is the worker's, and the executor binds bindHost.
-func Executor(java *install.Java, spark *install.Spark, env conf.Env, confDir string, start *protocol.StartExecutor, bindHost string) (*Command, error) {
-	e, command := start.Executor, start.Command
+func Executor(java *install.Java, spark *install.Spark, env conf.Env, confDir string, start *protocol.StartAttempt, bindHost string) (*Command, error) {
+	e, command := start.Attempt, start.Command
 	c, err := New(java, spark, env.With(command.GetEnvironment()), confDir, command.GetClassPath()...)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func Executor(java *install.Java, spark *install.Spark, env conf.Env, confDir st
 
 	id := strconv.Itoa(int(e.Id))
 	c.SetHeap(conf.Size(e.MemoryMib) * conf.MiB)
-	ids := strings.NewReplacer("{{APP_ID}}", e.AppId, "{{EXECUTOR_ID}}", id)
+	ids := strings.NewReplacer("{{APP_ID}}", e.Owner, "{{EXECUTOR_ID}}", id)
 	for _, option := range command.GetJavaOptions() {
 		c.Options = append(c.Options, ids.Replace(option))
 	}

@@ -57,14 +57,15 @@ func Parse(args []string) (*Options, error) {
 			}
 			value, args = args[0], args[1:]
 		}
-		if err := o.set(option, value); err != nil {
+		if err := o.Set(option, value); err != nil {
 			return nil, err
 		}
 	}
 	return o, nil
 }
 
-func (o *Options) set(option *Option, value string) error {
+// Set gives an option a value, as if it came last.
+func (o *Options) Set(option *Option, value string) error {
 	o.values[option] = value
 	setting := conf.Value{Key: option.key, Text: value, Layer: conf.Flag, Origin: option.Name}
 	if option.asConf || option == Conf {
@@ -77,7 +78,7 @@ func (o *Options) set(option *Option, value string) error {
 			key, _, _ := strings.Cut(value, " ") // What follows may be a secret.
 			return fmt.Errorf("--conf %q has no value: write --conf KEY=VALUE", key)
 		}
-	case PropertiesFile, SparkVersion:
+	case PropertiesFile, SparkVersion, SubmissionKey:
 		if value == "" {
 			return fmt.Errorf("%s is empty: give it a value, or leave it out", option.Name)
 		}

@@ -26,14 +26,18 @@ type Option struct {
 // The options that Ferro's own code acts on.
 var (
 	Master         = &Option{Name: "--master", Arg: "URL", key: conf.MasterAddress.Key, forSpark: true, Doc: "local, local[N], local[*] (the default), local-cluster[workers,cores,MiB], spark://host:port, yarn or k8s://host:port."}
+	DeployMode     = &Option{Name: "--deploy-mode", Arg: "MODE", key: conf.DeployMode.Key, forSpark: true, Doc: "Where the driver runs: client (here, the default) or cluster."}
+	Wait           = &Option{Name: "--wait", Doc: "Show the driver's output, and exit with its code. Ctrl-C kills the job."}
+	SubmissionKey  = &Option{Name: "--submission-key", Arg: "KEY", Doc: "Run once, however often the job is submitted with this key."}
 	Class          = &Option{Name: "--class", Arg: "CLASS", forSpark: true, Doc: "The main class of a JAR, if its manifest names none."}
 	Conf           = &Option{Name: "--conf", Short: "-c", Arg: "KEY=VALUE", Doc: "Any setting. May be repeated."}
 	PropertiesFile = &Option{Name: "--properties-file", Arg: "FILE", Doc: "Settings to read in place of spark-defaults.conf."}
 	LoadDefaults   = &Option{Name: "--load-spark-defaults", Doc: "Read spark-defaults.conf as well as --properties-file."}
 	ProxyUser      = &Option{Name: "--proxy-user", Arg: "NAME", forSpark: true, Doc: "The Hadoop user to act as. Not with --principal."}
 	Principal      = &Option{Name: "--principal", Arg: "NAME", key: "spark.kerberos.principal", forSpark: true, Doc: "The Kerberos principal to log in as."}
-	Kill           = &Option{Name: "--kill", Arg: "ID", forSpark: true, Doc: "Kill a cluster-mode submission."}
-	Status         = &Option{Name: "--status", Arg: "ID", forSpark: true, Doc: "Show the state of a cluster-mode submission."}
+	Supervise      = &Option{Name: "--supervise", forSpark: true, Doc: "Start the driver again whenever it fails."}
+	Kill           = &Option{Name: "--kill", Arg: "ID", forSpark: true, Doc: "Kill a submission."}
+	Status         = &Option{Name: "--status", Arg: "ID", forSpark: true, Doc: "Show a submission's state, in the shape of Spark's REST API."}
 	SparkVersion   = &Option{Name: "--spark-version", Arg: "VERSION", Doc: "Run this Spark release, and install it on first use."}
 	Timeout        = &Option{Name: "--timeout", Arg: "TIME", Doc: "End the application after this long (90s, 2h), and exit with 124."}
 	DryRun         = &Option{Name: "--dry-run", Doc: "Print the command and each setting with its origin, and start nothing."}
@@ -51,7 +55,7 @@ type group struct {
 var table = []group{
 	{"Application", []*Option{
 		Master,
-		{Name: "--deploy-mode", Arg: "MODE", key: conf.DeployMode.Key, forSpark: true, Doc: "Where the driver runs: client (here, the default) or cluster."},
+		DeployMode,
 		{Name: "--remote", Arg: "URL", key: conf.Remote.Key, forSpark: true, Doc: "A Spark Connect server (sc://host:port), in place of a master."},
 		Class,
 		{Name: "--name", Arg: "NAME", key: conf.AppName.Key, forSpark: true, Doc: "The application's name."},
@@ -73,8 +77,11 @@ var table = []group{
 		{Name: "--driver-class-path", Arg: "PATH", key: conf.DriverClassPath.Key, asConf: true, Doc: "Entries for the front of its class path."},
 		{Name: "--driver-default-class-path", Arg: "PATH", key: conf.DriverDefaultClassPath.Key, asConf: true, Doc: "Entries that follow those."},
 		{Name: "--driver-library-path", Arg: "PATH", key: conf.DriverLibraryPath.Key, asConf: true, Doc: "Folders of native libraries."},
-		{Name: "--driver-cores", Arg: "N", key: conf.DriverCores.Key, forSpark: true, Doc: "Its cores, in cluster mode (default 1)."},
-		{Name: "--supervise", forSpark: true, Doc: "Restart it if it fails, in cluster mode."},
+	}},
+	{"Cluster mode", []*Option{
+		Wait, SubmissionKey,
+		{Name: "--driver-cores", Arg: "N", key: conf.DriverCores.Key, forSpark: true, Doc: "The driver's cores (default 1)."},
+		Supervise, Kill, Status,
 	}},
 	{"Executors", []*Option{
 		{Name: "--executor-memory", Arg: "SIZE", key: conf.ExecutorMemory.Key, forSpark: true, Doc: "Each one's heap (default 1g)."},
@@ -87,7 +94,7 @@ var table = []group{
 		ProxyUser, Principal,
 		{Name: "--keytab", Arg: "FILE", key: "spark.kerberos.keytab", forSpark: true, Doc: "The principal's keytab."},
 	}},
-	{"Other", []*Option{Kill, Status, DryRun, Verbose, Version, Help, UsageError}},
+	{"Other", []*Option{DryRun, Verbose, Version, Help, UsageError}},
 }
 
 func find(name string) *Option {

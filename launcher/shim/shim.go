@@ -2,7 +2,7 @@
 // leaves none of its descendants behind. The shim is this same program in another role: see [Main].
 //
 // A socket joins the shim to its owner. When the owner's end closes, even by SIGKILL, the shim ends
-// the command.
+// the command, unless it keeps a record, by which a later owner takes it over.
 package shim
 
 import (
@@ -34,12 +34,21 @@ type Spec struct {
 	// Attached makes the command stand in for its owner. It joins the owner's process group, and so
 	// has its terminal, and it inherits the descriptors that the owner inherited.
 	Attached bool
+	// Record, if set, names a new file in which the shim keeps the command's fate. The command then outlives its
+	// owner, for as long as Lease lasts: see [Attach].
+	Record string
+	Lease  Lease
 }
 
 // An Exit is how a command ended.
 type Exit struct {
 	Code   int            // its exit code, or 128 plus Signal
 	Signal syscall.Signal // the one that killed it, or 0
+
+	Stopped bool // it was still running when it was asked to stop
+	Lapsed  bool // it was still running when its lease lapsed
+	// With a record, there may be no code: the command never ran, or its shim was killed, and it too.
+	Unstarted, Lost bool
 }
 
 func (e Exit) String() string {
@@ -50,11 +59,15 @@ func (e Exit) String() string {
 }
 
 // The messages between owner and shim. The owner sends an order, then requests. The shim answers with
-// a syscall.Errno, which is 0 if the command started, and then with an Exit.
+// started, and then with an Exit.
 type (
 	order struct {
 		Spec
 		Group int // the process group to join, or 0 for a new one
+	}
+	started struct {
+		Pid   int
+		Errno syscall.Errno
 	}
 	request struct {
 		Signal syscall.Signal // for the command, or 0 to end it and its descendants
@@ -64,11 +77,12 @@ type (
 
 // A Process is a command under a shim. Its methods are safe for concurrent use.
 type Process struct {
-	done chan struct{}
-	exit Exit
+	// Pid is the command's, or after [Attach] its shim's. It is 0 if that had not begun.
+	Pid int
 
-	mu       sync.Mutex // guards requests
-	requests *gob.Encoder
+	done    chan struct{}
+	exit    Exit
+	request func(request)
 }
 
 // Start runs a command with the given stdin, stdout and stderr.
@@ -98,11 +112,7 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 			files = append(files, fd)
 		}
 	}
-	pid, err := syscall.ForkExec(self.Image(), []string{"ferro", shimRole, strconv.Itoa(len(files))}, &syscall.ProcAttr{
-		Files: append(files, uintptr(ends[1])),
-		Env:   []string{"GOMAXPROCS=1"},
-		Sys:   &syscall.SysProcAttr{Setpgid: true}, // It must survive a SIGKILL to the owner's whole group.
-	})
+	pid, err := spawn(files, uintptr(ends[1]), spec.Record)
 	unix.Close(ends[1])
 	if err != nil {
 		socket.Close()
@@ -114,14 +124,20 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 		_, _ = shim.Wait()
 	}
 
-	p, reports := &Process{done: make(chan struct{}), requests: gob.NewEncoder(socket)}, gob.NewDecoder(socket)
-	var errno syscall.Errno
-	if err = p.requests.Encode(first); err == nil {
-		err = reports.Decode(&errno)
+	var sending sync.Mutex
+	requests, reports := gob.NewEncoder(socket), gob.NewDecoder(socket)
+	p := &Process{done: make(chan struct{}), request: func(r request) {
+		sending.Lock()
+		defer sending.Unlock()
+		_ = requests.Encode(r) // It fails only when the command has ended.
+	}}
+	var answer started
+	if err = requests.Encode(first); err == nil {
+		err = reports.Decode(&answer)
 	}
-	if err != nil || errno != 0 {
+	if p.Pid = answer.Pid; err != nil || answer.Errno != 0 {
 		release()
-		return nil, explain(spec.Path, errno, err)
+		return nil, explain(spec.Path, answer.Errno, err)
 	}
 	go func() {
 		defer close(p.done)
@@ -131,6 +147,21 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 		release()
 	}()
 	return p, nil
+}
+
+// spawn starts a shim. After files it gets its socket, and then any record.
+func spawn(files []uintptr, socket uintptr, record string) (pid int, err error) {
+	// It must survive a SIGKILL to the owner's whole group, and with a record the end of the owner's terminal.
+	attr := &syscall.ProcAttr{Files: append(files, socket), Env: []string{"GOMAXPROCS=1"}, Sys: &syscall.SysProcAttr{Setpgid: record == "", Setsid: record != ""}}
+	if record != "" {
+		file, err := lockRecord(record)
+		if err != nil {
+			return 0, err
+		}
+		defer file.Close()
+		attr.Files = append(attr.Files, file.Fd())
+	}
+	return syscall.ForkExec(self.Image(), []string{"ferro", shimRole, strconv.Itoa(len(files))}, attr)
 }
 
 // Output runs a command with no input until it or ctx ends, and returns its stdout and stderr as one.
@@ -160,7 +191,7 @@ func inherited(fd uintptr) bool {
 	return err == nil && flags&unix.FD_CLOEXEC == 0
 }
 
-func killedBy(signal syscall.Signal) Exit { return Exit{128 + int(signal), signal} }
+func killedBy(signal syscall.Signal) Exit { return Exit{Code: 128 + int(signal), Signal: signal} }
 
 // explain gives the cause and the cure of a failed exec.
 func explain(path string, errno syscall.Errno, shimError error) error {
@@ -179,19 +210,13 @@ func explain(path string, errno syscall.Errno, shimError error) error {
 }
 
 // Signal sends a signal to the command alone.
-func (p *Process) Signal(signal syscall.Signal) { p.send(request{Signal: signal}) }
-
-func (p *Process) send(r request) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	_ = p.requests.Encode(r) // It fails only when the command has ended.
-}
+func (p *Process) Signal(signal syscall.Signal) { p.request(request{Signal: signal}) }
 
 // Stop ends the command and its descendants: SIGTERM, then SIGKILL after the grace period.
-func (p *Process) Stop() { p.send(request{}) }
+func (p *Process) Stop() { p.request(request{}) }
 
 // Kill is Stop with no grace period. It also cuts short that of an earlier Stop.
-func (p *Process) Kill() { p.send(request{Force: true}) }
+func (p *Process) Kill() { p.request(request{Force: true}) }
 
 // Done is closed when the command and all its descendants have ended.
 func (p *Process) Done() <-chan struct{} { return p.done }

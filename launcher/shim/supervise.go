@@ -26,8 +26,7 @@ func Main() {
 	switch {
 	case len(os.Args) == 3 && os.Args[1] == shimRole:
 		fd, _ := strconv.Atoi(os.Args[2])
-		syscall.CloseOnExec(fd)
-		supervise(os.NewFile(uintptr(fd), "owner"))
+		supervise(fd)
 	case len(os.Args) == 3 && os.Args[1] == witnessRole:
 		witness(os.Args[2])
 	default:
@@ -36,15 +35,43 @@ func Main() {
 	syscall.Exit(0) // Under the race detector, os.Exit would first sleep for a second.
 }
 
-func supervise(owner *os.File) {
+func supervise(fd int) {
 	runtime.LockOSThread() // The command is killed when the thread that started it ends.
 	signals := make(chan os.Signal, len(relayed))
 	notify(signals)
+	syscall.CloseOnExec(fd)
+	owner := os.NewFile(uintptr(fd), "owner")
 	requests, reports := gob.NewDecoder(owner), gob.NewEncoder(owner)
 	var o order
 	if requests.Decode(&o) != nil {
 		return
 	}
+	var file *os.File
+	if o.Record != "" {
+		syscall.CloseOnExec(fd + 1)
+		file = os.NewFile(uintptr(fd+1), o.Record)
+	}
+	exit, lapsed := Exit{Unstarted: true}, o.Lease.watch()
+	pid, err := 0, record{Pid: os.Getpid()}.save(file)
+	if err == nil && !lapsed() {
+		pid, err = start(o)
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	_ = reports.Encode(started{pid, errno})
+	if pid > 0 {
+		if o.HoldJIT {
+			go jit.Hold(pid) //nolint:errcheck // Without it the JVM is only slower to start.
+		}
+		exit = watch(pid, o.Spec, signals, requests, lapsed)
+	}
+	for _, folder := range o.Remove {
+		_ = os.RemoveAll(folder)
+	}
+	_ = record{os.Getpid(), &exit}.save(file)
+	_ = reports.Encode(exit)
+}
+
+func start(o order) (int, error) {
 	attr := &syscall.ProcAttr{Dir: o.Dir, Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: adopt(&syscall.SysProcAttr{Setpgid: true, Pgid: o.Group})}
 	pid, err := syscall.ForkExec(o.Path, o.Args, attr)
 	// If the owner has just written the program, a child that it was forking may still have it open.
@@ -52,50 +79,63 @@ func supervise(owner *os.File) {
 		time.Sleep(10 * time.Millisecond)
 		pid, err = syscall.ForkExec(o.Path, o.Args, attr)
 	}
-	errno, _ := errors.AsType[syscall.Errno](err)
-	_ = reports.Encode(errno)
-	var exit Exit
-	if err == nil {
-		if o.HoldJIT {
-			go jit.Hold(pid) //nolint:errcheck // Without it the JVM is only slower to start.
-		}
-		stopping, stop := context.WithCancel(context.Background())
-		forcing, force := context.WithCancel(context.Background())
-		defer force()
-		go func() {
-			defer stop()
-			for r := (request{}); requests.Decode(&r) == nil; r = (request{}) {
-				if r.Signal != 0 {
-					signals <- r.Signal
-					continue
-				} else if r.Force {
-					force()
-				}
-				stop()
-			}
-		}()
-		exit = watch(pid, signals, stopping.Done(), forcing.Done(), o.Grace)
-	}
-	for _, folder := range o.Remove {
-		_ = os.RemoveAll(folder)
-	}
-	_ = reports.Encode(exit)
+	return pid, err
 }
 
 // watch passes signals to the command until it ends or must stop, and then ends all that is left.
-func watch(pid int, signals <-chan os.Signal, stop, force <-chan struct{}, grace time.Duration) Exit {
-	exited, childless := make(chan Exit, 1), make(chan struct{})
+func watch(pid int, spec Spec, signals chan os.Signal, requests *gob.Decoder, lapsed func() bool) Exit {
+	stopping, stop := context.WithCancel(context.Background())
+	forcing, force := context.WithCancel(context.Background())
+	defer stop()
+	defer force()
+	go func() {
+		for r := (request{}); requests.Decode(&r) == nil; r = (request{}) {
+			if r.Signal != 0 {
+				signals <- r.Signal
+				continue
+			} else if r.Force {
+				force()
+			}
+			stop()
+		}
+		if spec.Record == "" {
+			stop()
+		}
+	}()
+	exited, childless, late := make(chan Exit, 1), make(chan struct{}), make(chan struct{})
 	go reap(pid, exited, childless)
+	if spec.Lease.Length > 0 {
+		go func() { // It goes on through a grace period, which a strict lease cuts short.
+			for !lapsed() {
+				time.Sleep(spec.Lease.interval())
+			}
+			if spec.Lease.Strict {
+				force()
+			}
+			close(late)
+		}()
+	}
+	end := func(hasLapsed bool) Exit {
+		running := len(exited) == 0
+		endTree(childless, forcing.Done(), spec.Grace)
+		exit := <-exited
+		exit.Stopped, exit.Lapsed = running && !hasLapsed, running && hasLapsed
+		return exit
+	}
 	for {
 		select {
 		case s := <-signals:
+			if spec.Record != "" && s == syscall.SIGTERM { // from an owner that is not its parent
+				return end(false)
+			}
 			_ = syscall.Kill(pid, s.(syscall.Signal))
 		case exit := <-exited:
-			endTree(childless, force, grace)
+			endTree(childless, forcing.Done(), spec.Grace)
 			return exit
-		case <-stop:
-			endTree(childless, force, grace)
-			return <-exited
+		case <-stopping.Done():
+			return end(false)
+		case <-late:
+			return end(true)
 		}
 	}
 }

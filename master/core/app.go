@@ -1,8 +1,11 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -10,69 +13,109 @@ import (
 	"github.com/ferro-launch/ferro/protocol"
 )
 
-// maxDescription bounds a RegisterApplication. The kernel would refuse a longer command anyway.
-const maxDescription = 2 << 20
+const (
+	// maxDescription bounds a RegisterApplication or a Job. The kernel would refuse a longer command anyway.
+	maxDescription = 2 << 20
+	maxLabel       = 256
+)
 
-// An app is an application.
+// An app is an application. It is live until its driver leaves.
 type app struct {
 	*protocol.Application
-	wants      *protocol.RegisterApplication
-	peer       Peer // 0 once the driver has left
-	registered bool // whether the driver has been told its id
-	order      int
-	release    release
+	owner
+	kept    *ApplicationRecord
+	command *protocol.Command // nil unless it is live
 
-	executors     map[protocol.ExecutorKey]*executor // live
-	ended         []*protocol.Executor
-	executorCount int32
+	peer        Peer      // 0 if its driver has left, or has yet to come back to this leader
+	absentUntil time.Time // how long that driver has to come back
+	release     release
 
 	failures    int            // of executors, in a row
 	failuresOn  map[string]int // by the id of each worker that it has used
 	pausedUntil time.Time      // no executor is placed before this
+	reasonSince time.Time      // when it began to wait for its present reason
+}
 
-	reasonSince time.Time // when it began to wait for its present reason
-	told        string    // the last notice
+// label shortens a name that is only shown.
+func label(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxLabel)], "") }
+
+func (c *Cluster) newID(kind string, count *int64) (id string, order int64) {
+	order = *count
+	*count++
+	c.unsaved.put("counts", c.counts)
+	return fmt.Sprintf("%s-%s-%04d", kind, c.now.Format("20060102150405"), order), order
 }
 
 func (c *Cluster) registerApp(peer Peer, m *protocol.RegisterApplication) {
-	if size := proto.Size(m); size > maxDescription {
+	p := m.Profile
+	switch size := proto.Size(m); {
+	case size > maxDescription:
 		c.finish(peer, protocol.Refuse("the executors' command has %d bytes, and the limit is %d: shorten their options or environment", size, maxDescription))
 		return
-	}
-	if m.Command == nil || m.ExecutorMemoryMib < 1 || min(m.ExecutorCores, m.TaskCores, m.MaxCores, m.GetExecutors()) < 0 {
+	case m.Command == nil || p == nil || p.Id != 0 || !least(p).valid() || min(p.Cores, p.TaskCores, m.MaxCores, p.GetExecutors()) < 0:
 		c.finish(peer, protocol.Refuse("an application needs a command, executor memory and no negative number: check spark.executor.memory, spark.executor.cores and spark.cores.max"))
 		return
+	case c.Full != nil:
+		c.finish(peer, protocol.Refuse("%v", c.Full))
+		return
 	}
-	a := &app{
+	id, order := c.newID("app", &c.counts.Applications)
+	a := c.addApp(&ApplicationRecord{
 		Application: &protocol.Application{
-			Id:   fmt.Sprintf("app-%s-%04d", c.now.Format("20060102150405"), c.appCount),
-			Name: m.Name, User: m.User, UiUrl: m.UiUrl, SparkVersion: m.SparkVersion, StartUnixMs: c.now.UnixMilli(),
+			Id: id, Name: label(m.Name), User: label(m.User), UiUrl: label(m.UiUrl), SparkVersion: label(m.SparkVersion),
+			StartUnixMs: c.now.UnixMilli(), ExecutorMemoryMib: p.MemoryMib, ExecutorResources: p.Resources,
 		},
-		wants: m, peer: peer, order: c.appCount,
-		executors: map[protocol.ExecutorKey]*executor{}, failuresOn: map[string]int{},
+		Order: order, Live: true, LaunchId: m.LaunchId, MaxCores: m.MaxCores, Profiles: []*protocol.Profile{p}, Callback: m.Callback,
+	})
+	a.command, a.peer, c.peers[peer] = m.Command, peer, a
+	c.unsaved.put("command/"+id, a.command)
+	if l := c.launchOf(a); l != nil {
+		l.adopt(a)
 	}
-	c.appCount++
-	c.apps, c.peers[peer] = append(c.apps, a), a
 	c.setState(a, protocol.Application_WAITING, "")
-	if least := a.leastCores(); m.MaxCores == 0 && c.config.DefaultCores > 0 {
-		m.MaxCores = max(c.config.DefaultCores, least)
-	} else if m.MaxCores > 0 && m.MaxCores < least {
-		c.fail(a, fmt.Sprintf("spark.cores.max is %d, but one executor needs %d cores: raise it, or lower spark.executor.cores", m.MaxCores, least))
+	if cores := least(p).cores; m.MaxCores == 0 && c.config.DefaultCores > 0 {
+		a.kept.MaxCores = max(c.config.DefaultCores, cores)
+	} else if m.MaxCores > 0 && m.MaxCores < cores {
+		c.fail(a, fmt.Sprintf("spark.cores.max is %d, but one executor needs %d cores: raise it, or lower spark.executor.cores", m.MaxCores, cores))
 	}
 }
 
-// leastCores returns the fewest cores that an executor can have.
-func (a *app) leastCores() int32 { return max(a.wants.ExecutorCores, a.wants.TaskCores, 1) }
+func (c *Cluster) addApp(kept *ApplicationRecord) *app {
+	a := &app{Application: kept.Application, owner: owner{id: kept.Application.Id}, kept: kept, failuresOn: map[string]int{}}
+	if c.appsByID[a.id] = a; kept.Live {
+		c.apps = append(c.apps, a)
+	} else {
+		c.history = append(c.history, a)
+	}
+	return a
+}
+
+// resumeApp applies D8.
+func (c *Cluster) resumeApp(peer Peer, id string) {
+	a := c.appsByID[id]
+	if a == nil || !a.kept.Live {
+		c.finish(peer, protocol.Refuse("the master has no live application %.100q, so it has ended or was away too long: run it again", id))
+		return
+	}
+	c.hangUp(a.peer)
+	a.peer, a.release, c.peers[peer], c.stale = peer, release{}, a, true
+	c.send(peer, &protocol.ApplicationRegistered{AppId: id})
+	for _, record := range a.attempts() {
+		c.send(peer, record)
+	}
+}
 
 func (a *app) handle(c *Cluster, message proto.Message) bool {
 	switch m := message.(type) {
 	case *protocol.SparkChoice:
 		a.choose(m.Version)
 	case *protocol.RequestExecutors:
-		a.wants.Executors = new(max(m.Total, 0))
+		a.request(m)
 	case *protocol.KillExecutors:
 		for _, id := range m.Ids {
-			if e := a.executors[protocol.ExecutorKey{AppID: a.Id, ID: id}]; e != nil {
+			if e := a.live[protocol.Key{Owner: a.id, ID: id}]; e != nil && e.worker.peer == 0 {
+				c.lose(e, "its driver gave it up while its worker was away")
+			} else if e != nil {
 				c.stop(e)
 			}
 		}
@@ -82,44 +125,70 @@ func (a *app) handle(c *Cluster, message proto.Message) bool {
 	default:
 		return false
 	}
+	c.saveApp(a)
 	c.stale = true
 	return true
 }
 
-// leave applies L2: only a watched launch can still tell the outcome.
+// request replaces the profiles. As in Spark, one that says nothing of executors has the default's.
+func (a *app) request(m *protocol.RequestExecutors) {
+	first := a.kept.Profiles[0]
+	first.Executors, a.kept.Profiles = new(max(m.Total, 0)), a.kept.Profiles[:1]
+	for _, p := range m.Profiles {
+		if p.Cores == 0 && p.MemoryMib == 0 && len(p.Resources) == 0 {
+			p.Resources = first.Resources
+		}
+		p.Cores, p.MemoryMib = cmp.Or(p.Cores, first.Cores), cmp.Or(p.MemoryMib, first.MemoryMib)
+		if p.Id != 0 && p.GetExecutors() > 0 && least(p).valid() {
+			a.kept.Profiles = append(a.kept.Profiles, p)
+		}
+	}
+}
+
+// leave applies L2: only a launch can still tell the outcome.
 func (a *app) leave(c *Cluster) {
-	c.retire(a)
-	if c.launches[a.wants.LaunchId] != nil {
+	if c.retire(a); c.launchOf(a) != nil {
 		c.setState(a, protocol.Application_STOPPING, "")
 	} else {
 		c.setState(a, protocol.Application_ENDED, "")
 	}
 }
 
-// fail refuses an application whose driver is still here.
+// fail refuses a live application.
 func (c *Cluster) fail(a *app, reason string) {
-	if l := c.launches[a.wants.LaunchId]; l != nil {
-		c.send(l.peer, &protocol.Notice{AppId: a.Id, Text: "failed: " + reason})
+	if c.launchOf(a) != nil {
+		c.notify(a, "failed: "+reason)
 	}
+	c.dismiss(a, protocol.Application_FAILED, reason)
+}
+
+// dismiss ends a live application, and tells its driver why.
+func (c *Cluster) dismiss(a *app, state protocol.Application_State, reason string) {
 	c.finish(a.peer, &protocol.Refusal{Reason: reason})
 	c.retire(a)
-	c.setState(a, protocol.Application_FAILED, reason)
+	c.setState(a, state, reason)
 }
 
 // retire applies D7, and moves the application to the history.
 func (c *Cluster) retire(a *app) {
-	for _, e := range sortedExecutors(a.executors) {
+	for _, e := range sorted(a.live) {
 		c.stop(e)
 	}
-	a.peer, a.EndUnixMs = 0, c.now.UnixMilli()
-	a.wants.Command = nil // It can be large, and can hold secrets.
+	a.peer, a.command, a.kept.Live, a.kept.Callback, a.EndUnixMs = 0, nil, false, nil, c.now.UnixMilli()
+	for _, id := range slices.Sorted(maps.Keys(a.failuresOn)) {
+		if w := c.workersByID[id]; w != nil {
+			w.forgetShuffles(c, a.id)
+		}
+	}
+	c.unsaved.put("command/"+a.id, nil) // It can be large, and can hold secrets.
 	c.apps = slices.DeleteFunc(c.apps, func(other *app) bool { return other == a })
-	c.history = keepLast(append(c.history, a), c.config.RetainedApplications)
+	c.history = append(c.history, a)
 }
 
 func (c *Cluster) setState(a *app, state protocol.Application_State, reason string) {
 	a.State, a.Reason = state, reason
 	c.changed(a.Application)
+	c.saveApp(a)
 }
 
 // notify applies L1. It drops a repeat of the last notice.
@@ -128,20 +197,13 @@ func (c *Cluster) notify(a *app, text string) {
 		return
 	}
 	a.told = text
-	to := a.peer
-	if l := c.launches[a.wants.LaunchId]; l != nil {
-		to = l.peer
+	to := []Peer{a.peer}
+	if l := c.launchOf(a); l.attempt() != nil {
+		to = l.driver.submission.watchers
+	} else if l != nil {
+		to = []Peer{l.peer}
 	}
-	c.send(to, &protocol.Notice{AppId: a.Id, Text: text})
-}
-
-func (c *Cluster) allApps() []*app { return slices.Concat(c.history, c.apps) }
-
-func (c *Cluster) findApp(id string) *app {
-	for _, a := range c.allApps() {
-		if a.Id == id {
-			return a
-		}
+	for _, peer := range slices.Concat(to, a.watchers) {
+		c.send(peer, &protocol.Notice{Id: a.id, Text: text})
 	}
-	return nil
 }

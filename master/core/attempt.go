@@ -2,116 +2,164 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/ferro-launch/ferro/protocol"
 )
 
-// The pauses of D6.
-const (
-	firstPause = 250 * time.Millisecond
-	lastPause  = 2 * time.Second
-	// An executor that exits cleanly was usually told to by a driver that is about to leave.
-	pauseAfterExit = time.Second
-	// A Spark executor that cannot reach its driver takes six minutes to fail.
-	provenAfter  = 15 * time.Minute
-	pauseAtLimit = time.Minute
+const maxEndedAttempts = 100
 
-	maxEndedExecutors = 100
-)
-
-// An executor is live from its placement until a final state.
-type executor struct {
-	*protocol.Executor
-	app      *app // nil if a worker brought it to its registration
-	worker   *worker
-	placed   time.Time
-	stopping bool
+// An owner is what applications and submissions have in common: attempts, and those who watch them.
+type owner struct {
+	id       string
+	live     map[protocol.Key]*attempt
+	ended    []*protocol.Attempt
+	watchers []Peer
+	told     string // the last notice
 }
 
-func sortedExecutors(executors map[protocol.ExecutorKey]*executor) []*executor {
-	return slices.SortedFunc(maps.Values(executors), func(a, b *executor) int {
-		return cmp.Or(cmp.Compare(a.AppId, b.AppId), cmp.Compare(a.Id, b.Id))
-	})
+// An attempt is live from its placement until a final state. It has an app or a submission, or neither if a
+// worker brought it to its registration.
+type attempt struct {
+	*protocol.Attempt
+	app        *app
+	submission *submission
+	worker     *worker
 }
 
-func (c *Cluster) start(a *app, w *worker, cores int32) {
-	e := &executor{app: a, worker: w, placed: c.now, Executor: &protocol.Executor{
-		AppId: a.Id, Id: a.executorCount, WorkerId: w.Id, Host: w.Host,
-		Cores: cores, MemoryMib: a.wants.ExecutorMemoryMib, State: protocol.Executor_LAUNCHING,
-	}}
-	a.executorCount++
-	a.executors[e.Key()] = e
-	a.Cores += cores
-	a.failuresOn[w.Id] += 0 // The key alone records that the application has been there.
-	w.hold(e)
-	start := &protocol.StartExecutor{Executor: e.Executor, SparkVersion: a.SparkVersion, Command: a.wants.Command}
-	if l := c.launches[a.wants.LaunchId]; l != nil {
-		start.Python = l.Python
+func (e *attempt) owner() *owner {
+	if e.app != nil {
+		return &e.app.owner
+	} else if e.submission != nil {
+		return &e.submission.owner
 	}
-	c.send(w.peer, start)
-	c.send(a.peer, e.Executor)
-	if a.State == protocol.Application_WAITING {
-		c.setState(a, protocol.Application_RUNNING, "")
+	return nil
+}
+
+func sorted(attempts map[protocol.Key]*attempt) []*attempt {
+	return slices.SortedFunc(maps.Values(attempts), func(a, b *attempt) int { return a.Key().Compare(b.Key()) })
+}
+
+// attempts returns all that the owner remembers, in order.
+func (o *owner) attempts() []*protocol.Attempt {
+	all := slices.Clone(o.ended)
+	for _, e := range o.live {
+		all = append(all, e.Attempt)
+	}
+	slices.SortFunc(all, func(x, y *protocol.Attempt) int { return cmp.Compare(x.Id, y.Id) })
+	return all
+}
+
+func (c *Cluster) findOwner(id string) *owner {
+	if a := c.appsByID[id]; a != nil {
+		return &a.owner
+	} else if s := c.submissionsByID[id]; s != nil {
+		return &s.owner
+	}
+	return nil
+}
+
+// launch gives an attempt, which has its owner, id and worker, this much of that worker.
+func (c *Cluster) launch(e *attempt, size room) {
+	w := e.worker
+	e.Owner, e.WorkerId, e.Host, e.State, e.PlacedUnixMs = e.owner().id, w.Id, w.Host, protocol.Attempt_LAUNCHING, c.now.UnixMilli()
+	e.Cores, e.MemoryMib, e.Resources = size.cores, size.memoryMiB, w.freeResources(size.resources)
+	if e.LeaseMs = c.config.AwayLimit.Milliseconds(); e.Supervised {
+		e.LeaseMs = c.config.SuperviseLease.Milliseconds()
+	}
+	e.hold()
+	c.saveAttempt(e)
+	c.sendStart(e)
+}
+
+// hold enters a live attempt with its worker and its owner.
+func (e *attempt) hold() {
+	e.worker.attempts[e.Key()] = e
+	e.worker.free = e.worker.free.minus(roomOf(e.Size()))
+	if o := e.owner(); o != nil {
+		if o.live == nil {
+			o.live = map[protocol.Key]*attempt{}
+		}
+		o.live[e.Key()] = e
 	}
 }
 
-func (c *Cluster) stop(e *executor) {
-	if !e.stopping {
-		e.stopping, c.stale = true, true
-		c.send(e.worker.peer, &protocol.StopExecutor{AppId: e.AppId, Id: e.Id})
+func (c *Cluster) sendStart(e *attempt) {
+	start := &protocol.StartAttempt{Attempt: e.Attempt}
+	if s := e.submission; s != nil {
+		start.SparkVersion, start.Job = s.SparkVersion, s.job
+	} else {
+		start.SparkVersion, start.Command, start.Python = e.app.SparkVersion, e.app.command, c.launchOf(e.app).python()
+	}
+	c.send(e.worker.peer, start)
+}
+
+func (c *Cluster) stop(e *attempt) {
+	if !e.Stopping {
+		e.Stopping, c.stale = true, true
+		c.saveAttempt(e)
+		c.send(e.worker.peer, &protocol.StopAttempt{Owner: e.Owner, Id: e.Id})
 	}
 }
 
-// advance moves an executor to the later state in update.
-func (c *Cluster) advance(e *executor, update *protocol.Executor) {
-	e.State, e.ExitCode, e.Reason, e.Folder = update.State, update.ExitCode, update.Reason, cmp.Or(update.Folder, e.Folder)
-	c.changed(e.Executor)
+// lose ends an attempt that its worker cannot speak for.
+func (c *Cluster) lose(e *attempt, reason string) {
+	c.advance(e, &protocol.Attempt{State: protocol.Attempt_LOST, Reason: reason})
+}
+
+// advance moves an attempt to the later state in update.
+func (c *Cluster) advance(e *attempt, update *protocol.Attempt) {
+	e.State, e.ExitCode, e.Reason = update.State, update.ExitCode, update.Reason
+	e.Folder, e.Python = cmp.Or(update.Folder, e.Folder), cmp.Or(update.Python, e.Python)
+	if e.StartUnixMs == 0 && (e.State == protocol.Attempt_RUNNING || e.ExitCode != nil) {
+		e.StartUnixMs = c.now.UnixMilli()
+	}
 	if e.State.Final() {
-		e.worker.release(e)
-	}
-	a := e.app
-	if a == nil {
-		return
-	}
-	c.send(a.peer, e.Executor)
-	if e.State.Final() {
-		delete(a.executors, e.Key())
-		a.Cores -= e.Cores
-		a.ended = keepLast(append(a.ended, e.Executor), maxEndedExecutors)
-		if a.peer != 0 {
-			c.pause(a, e)
+		e.EndUnixMs = c.now.UnixMilli()
+		delete(e.worker.attempts, e.Key())
+		e.worker.free = e.worker.free.plus(roomOf(e.Size()))
+		if o := e.owner(); o != nil {
+			delete(o.live, e.Key())
+			o.ended = keepLast(append(o.ended, e.Attempt), maxEndedAttempts, c.deleteAttempt)
 		}
 	}
+	c.changed(e.Attempt)
+	c.saveAttempt(e)
+	if e.app != nil {
+		c.executorAdvanced(e)
+	} else if e.submission != nil {
+		c.driverAdvanced(e)
+	}
 }
 
-// pause applies D6 to an executor that has ended.
-func (c *Cluster) pause(a *app, e *executor) {
-	if e.stopping || e.State == protocol.Executor_LOST {
-		return
+// ranFor returns how long an attempt that has ended was live.
+func (e *attempt) ranFor() time.Duration {
+	return time.Duration(e.EndUnixMs-e.PlacedUnixMs) * time.Millisecond
+}
+
+// askForLog passes a request on to the worker that has the log.
+func (c *Cluster) askForLog(m *protocol.GetLog) proto.Message {
+	o := c.findOwner(m.Owner)
+	if o == nil {
+		return unknown(m.Owner)
 	}
-	if e.State != protocol.Executor_FAILED {
-		a.pausedUntil = c.now.Add(pauseAfterExit)
-		return
-	}
-	if c.now.Sub(e.placed) >= provenAfter {
-		a.failures = 0
-	}
-	a.failures++
-	a.failuresOn[e.WorkerId]++
-	failure := fmt.Sprintf("executor %d on %s failed: %s", e.Id, e.WorkerId, e.Reason)
-	a.pausedUntil = c.now.Add(min(firstPause<<min(a.failures-1, 8), lastPause))
-	if limit := c.config.MaxExecutorRetries; limit >= 0 && a.failures >= limit {
-		a.pausedUntil = c.now.Add(pauseAtLimit)
-		if len(a.executors) == 0 {
-			c.fail(a, fmt.Sprintf("%d executors failed in a row (spark.deploy.maxExecutorRetries). The last: %s", a.failures, failure))
-			return
+	for _, record := range o.attempts() {
+		if record.Id != m.Id {
+			continue
 		}
+		w := c.workersByID[record.WorkerId]
+		if w == nil || w.peer == 0 {
+			return &protocol.Refusal{
+				Reason: "the log is on " + record.WorkerId + ", which is not connected: start it again",
+				Retry:  !record.State.Final() || w != nil && w.State == protocol.Worker_AWAY,
+			}
+		}
+		c.send(w.peer, m)
+		return &protocol.Ack{}
 	}
-	if a.failures == 1 {
-		c.notify(a, failure)
-	}
+	return protocol.Refuse("%s has no attempt %d: `ferro status %[1]s` lists those that it has", m.Owner, m.Id)
 }

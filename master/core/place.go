@@ -1,17 +1,10 @@
 package core
 
-// A demand is what an application still wants.
+// A demand is what an application still wants, of one profile.
 type demand struct {
 	cores, executors int32 // in all
-	executorCores    int32 // 0 for one executor on a worker, of any size
-	leastCores       int32 // for one executor
-	memoryMiB        int64 // for one executor
-}
-
-// A room is what one worker has free.
-type room struct {
-	cores     int32
-	memoryMiB int64
+	grows            bool  // whether it wants one executor on a worker, of any size
+	least            room  // one executor
 }
 
 // place proposes executors: for each room, the cores of each executor to start there. It takes the
@@ -19,18 +12,18 @@ type room struct {
 func place(d demand, rooms []room, spreadOut bool) [][]int32 {
 	plan := make([][]int32, len(rooms))
 	step := func(i int) bool {
-		r, growing := &rooms[i], d.executorCores == 0 && len(plan[i]) > 0
-		if min(d.cores, r.cores) < d.leastCores || !growing && (d.executors == 0 || r.memoryMiB < d.memoryMiB) {
+		r, growing := &rooms[i], d.grows && len(plan[i]) > 0
+		if min(d.cores, r.cores) < d.least.cores || !growing && (d.executors == 0 || !r.holds(d.least)) {
 			return false
 		}
 		if !growing {
 			plan[i] = append(plan[i], 0)
 			d.executors--
-			r.memoryMiB -= d.memoryMiB
+			*r = r.minus(room{0, d.least.memoryMiB, d.least.resources})
 		}
-		plan[i][len(plan[i])-1] += d.leastCores
-		d.cores -= d.leastCores
-		r.cores -= d.leastCores
+		plan[i][len(plan[i])-1] += d.least.cores
+		d.cores -= d.least.cores
+		r.cores -= d.least.cores
 		return true
 	}
 	for progress := true; progress; {

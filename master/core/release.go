@@ -3,10 +3,12 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ferro-launch/ferro/internal/version"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -16,7 +18,6 @@ const joinGrace = 3 * time.Second
 
 // release tracks the search for an application's Spark release (D3, D4).
 type release struct {
-	settled      bool      // some worker has had it
 	offered      []string  // the versions last offered to a driver that did not name its own
 	choosing     bool      // that offer is not answered yet
 	missingSince time.Time // when workers were first found to lack it
@@ -33,21 +34,22 @@ func (a *app) choose(version string) {
 // returns why no executor can be placed yet, or "" if the release is no obstacle.
 func (c *Cluster) settleRelease(a *app) (reason string) {
 	r := &a.release
-	if r.settled {
+	if a.kept.Settled {
 		return ""
 	}
 	sparks := c.offered()
 	versions := versionsOf(sparks)
 	switch {
-	case len(c.workers) == 0:
-		r.missingSince = time.Time{}
-		c.register(a)
-		return noWorker
-	case slices.ContainsFunc(c.workers, a.runsOn):
-		r.settled = true
+	case slices.ContainsFunc(c.workers, func(w *worker) bool { return w.State != protocol.Worker_LOST && a.runsOn(w) }):
+		a.kept.Settled = true
+		c.saveApp(a)
 		c.register(a)
 		return ""
-	case a.wants.Command.Program == nil && a.SparkVersion == "" && !r.choosing && !slices.Equal(versions, r.offered):
+	case c.noWorker() != "":
+		r.missingSince = time.Time{}
+		c.register(a)
+		return c.noWorker()
+	case a.command.Program == nil && a.SparkVersion == "" && !r.choosing && !slices.Equal(versions, r.offered):
 		r.offered, r.choosing = versions, true
 		c.send(a.peer, &protocol.SparkOffer{Sparks: sparks})
 	}
@@ -58,7 +60,7 @@ func (c *Cluster) settleRelease(a *app) (reason string) {
 		r.missingSince = c.now
 	}
 	reason = c.missingRuntime(a)
-	if !a.registered || c.now.Sub(r.missingSince) >= joinGrace {
+	if !a.kept.Registered || c.now.Sub(r.missingSince) >= joinGrace {
 		c.fail(a, reason)
 	}
 	return reason
@@ -66,23 +68,31 @@ func (c *Cluster) settleRelease(a *app) (reason string) {
 
 // runsOn reports whether a worker has the application's release, or its program's platform.
 func (a *app) runsOn(w *worker) bool {
-	if command := a.wants.Command; command.Program != nil {
+	if command := a.command; command.Program != nil {
 		return command.Platform == w.Platform
 	}
 	return slices.Contains(w.SparkVersions, a.SparkVersion)
 }
 
-// missingRuntime says why the application runs on none of the workers, of which there are some.
+// missingRuntime says why the application runs on no open worker.
 func (c *Cluster) missingRuntime(a *app) string {
-	if command := a.wants.Command; command.Program != nil {
-		return fmt.Sprintf("this program is built for %s, which no worker is: run it from a machine like theirs, such as %s",
-			command.Platform, c.workers[0].Platform)
+	switch {
+	case c.noWorker() != "":
+		return c.noWorker()
+	case a.command.Program != nil:
+		return c.missingPlatform(a.command.Platform)
+	case a.SparkVersion == "":
+		return c.missingRelease("this driver's Spark release is not compatible with any that the workers have")
 	}
+	return c.missingRelease("this driver runs Spark " + a.SparkVersion + ", which no worker has")
+}
+
+func (c *Cluster) missingPlatform(platform string) string {
+	return fmt.Sprintf("this program is built for %s, which no worker is: run it from a machine like theirs, such as %s", platform, c.workers[0].Platform)
+}
+
+func (c *Cluster) missingRelease(cause string) string {
 	offered := versionsOf(c.offered())
-	cause := "this driver runs Spark " + a.SparkVersion + ", which no worker has"
-	if a.SparkVersion == "" {
-		cause = "this driver's Spark release is not compatible with any that the workers have"
-	}
 	if len(offered) == 0 {
 		return "no worker has Spark: start one with --spark-home"
 	}
@@ -91,14 +101,51 @@ func (c *Cluster) missingRuntime(a *app) string {
 }
 
 func (c *Cluster) register(a *app) {
-	if !a.registered {
-		a.registered = true
+	if !a.kept.Registered {
+		a.kept.Registered = true
+		c.saveApp(a)
 		var cores int32
 		for _, w := range c.workers {
-			if a.runsOn(w) {
+			if w.open() && a.runsOn(w) {
 				cores += w.Cores
 			}
 		}
-		c.send(a.peer, &protocol.ApplicationRegistered{AppId: a.Id, Cores: min(cores, cmp.Or(a.wants.MaxCores, cores))})
+		c.send(a.peer, &protocol.ApplicationRegistered{AppId: a.Id, Cores: min(cores, cmp.Or(a.kept.MaxCores, cores))})
 	}
+}
+
+func versionsOf(sparks []*protocol.Spark) (versions []string) {
+	for _, spark := range sparks {
+		versions = append(versions, spark.Version)
+	}
+	return versions
+}
+
+// offered returns one of each release that workers have, newest first. One that is away still counts.
+func (c *Cluster) offered() []*protocol.Spark {
+	if c.sparks == nil {
+		byVersion := map[string]*protocol.Spark{}
+		for _, w := range c.workers {
+			for _, spark := range w.kept.Sparks {
+				if w.State != protocol.Worker_LOST && !w.Draining {
+					byVersion[spark.Version] = cmp.Or(byVersion[spark.Version], spark)
+				}
+			}
+		}
+		c.sparks = slices.AppendSeq([]*protocol.Spark{}, maps.Values(byVersion))
+		slices.SortFunc(c.sparks, func(a, b *protocol.Spark) int { return version.Compare(b.Version, a.Version) })
+	}
+	return c.sparks
+}
+
+// Sparks returns every release that the cluster knows, from workers and from watched launches. The
+// caller must not change them.
+func (c *Cluster) Sparks() []*protocol.Spark {
+	sparks := slices.Clone(c.offered())
+	for _, l := range c.launches {
+		if l.Spark != nil {
+			sparks = append(sparks, l.Spark)
+		}
+	}
+	return sparks
 }

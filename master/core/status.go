@@ -1,39 +1,113 @@
 package core
 
 import (
-	"cmp"
+	"iter"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferro-launch/ferro/protocol"
 )
 
+func unknown(id string) *protocol.Refusal {
+	return protocol.Refuse("the master knows no submission or application %.100q: `ferro status` lists those that it does", id)
+}
+
 // status answers GetStatus.
-func (c *Cluster) status(id string) proto.Message {
+func (c *Cluster) status(m *protocol.GetStatus) proto.Message {
+	if m.Id != "" {
+		return c.statusOf(m.Id)
+	}
 	status := &protocol.Status{}
-	if id != "" {
-		a := c.findApp(id)
-		if a == nil {
-			return protocol.Refuse("the master knows no application %.100q: `ferro status` lists those that it does", id)
-		}
-		record := proto.CloneOf(a.Application)
-		record.Executors = slices.Clone(a.ended)
-		for _, e := range a.executors {
-			record.Executors = append(record.Executors, e.Executor)
-		}
-		slices.SortFunc(record.Executors, func(x, y *protocol.Executor) int { return cmp.Compare(x.Id, y.Id) })
-		status.Applications = append(status.Applications, record)
-		return status
+	for w := range liveThenEnded(slices.Values(c.workers), c.lostWorkers) {
+		status.Workers = append(status.Workers, w.describe())
 	}
-	for _, w := range c.workers {
-		status.Workers = append(status.Workers, w.Worker)
-	}
-	status.Workers = append(status.Workers, c.lostWorkers...)
-	apps := c.allApps()
-	slices.SortFunc(apps, func(x, y *app) int { return cmp.Compare(x.order, y.order) })
+	var apps []*app
+	apps, status.ApplicationCounts = page(m, liveThenEnded(slices.Values(c.apps), c.history), func(a *app) [4]string {
+		return [4]string{protocol.Application_State_name[int32(a.State)], a.id, a.Name, a.User}
+	})
 	for _, a := range apps {
-		status.Applications = append(status.Applications, a.Application)
+		record := proto.CloneOf(a.Application)
+		record.Reason, _, _ = strings.Cut(a.Reason, "\n")
+		status.Applications = append(status.Applications, record)
+	}
+	var submissions []*submission
+	submissions, status.SubmissionCounts = page(m, liveThenEnded(c.liveSubmissions, c.endedSubmissions), func(s *submission) [4]string {
+		return [4]string{protocol.Submission_State_name[int32(s.State)], s.id, s.Name, s.User}
+	})
+	why := c.explainer()
+	for _, s := range submissions {
+		record := proto.CloneOf(s.Submission)
+		record.Reason, _, _ = strings.Cut(why(s), "\n")
+		status.Submissions = append(status.Submissions, record)
+	}
+	return status
+}
+
+func liveThenEnded[T any](live iter.Seq[T], ended []T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for item := range live {
+			if !yield(item) {
+				return
+			}
+		}
+		for _, item := range slices.Backward(ended) {
+			if !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// page returns the items that a request selects, and how many in each state match its search. words gives an
+// item's state, and then what else may be searched.
+func page[T any](m *protocol.GetStatus, items iter.Seq[T], words func(T) [4]string) (selected []T, counts map[string]int32) {
+	counts, skip, search := map[string]int32{}, m.Skip, strings.ToLower(m.Search)
+	for item := range items {
+		all := words(item)
+		if search != "" && !slices.ContainsFunc(all[:], func(word string) bool { return strings.Contains(strings.ToLower(word), search) }) {
+			continue
+		}
+		counts[all[0]]++
+		if skip--; skip < 0 && (m.Limit == 0 || len(selected) < int(m.Limit)) {
+			selected = append(selected, item)
+		}
+	}
+	return selected, counts
+}
+
+func (w *worker) describe() *protocol.Worker {
+	record := proto.CloneOf(w.Worker)
+	record.HeardUnixMs = w.heard.UnixMilli()
+	for _, e := range w.attempts {
+		record.CoresUsed, record.MemoryUsedMib = record.CoresUsed+e.Cores, record.MemoryUsedMib+e.MemoryMib
+	}
+	for _, r := range w.Resources {
+		record.ResourcesUsed = append(record.ResourcesUsed, &protocol.Resource{Name: r.Name, Addresses: slices.Sorted(slices.Values(w.usedResources()[r.Name]))})
+	}
+	return record
+}
+
+// statusOf describes an application, or a submission with its applications and its worker.
+func (c *Cluster) statusOf(id string) proto.Message {
+	status, apps := &protocol.Status{}, []string{id}
+	if s := c.submissionsByID[id]; s != nil {
+		record := proto.CloneOf(s.Submission)
+		record.Reason, record.Attempts = c.explainer()(s), s.attempts()
+		status.Submissions, apps = append(status.Submissions, record), s.apps
+		if w := c.workersByID[s.WorkerId]; w != nil {
+			status.Workers = append(status.Workers, w.describe())
+		}
+	} else if c.appsByID[id] == nil {
+		return unknown(id)
+	}
+	for _, id := range apps {
+		if a := c.appsByID[id]; a != nil {
+			record := proto.CloneOf(a.Application)
+			record.Executors = a.attempts()
+			status.Applications = append(status.Applications, record)
+		}
 	}
 	return status
 }

@@ -1,150 +1,82 @@
 // Package hub joins the master's front doors to its core. It gives the core events one at a time,
-// with the time, and carries out their effects.
+// with the time, and carries out their effects: first what they save, and then what they send.
 package hub
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/ferro-launch/ferro/internal/queue"
 	"github.com/ferro-launch/ferro/master/core"
+	"github.com/ferro-launch/ferro/master/store"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
-// maxBacklog is how many messages may wait for a peer before it counts as gone. It is above what one
-// event can send to one peer in a real cluster.
-const maxBacklog = 1 << 18
+var errStandby = &protocol.Refusal{Reason: "this master does not lead: name all the masters, as in spark://HOST1:PORT,HOST2:PORT", Retry: true}
 
 // A Hub is safe for concurrent use.
 type Hub struct {
-	log zerolog.Logger
+	// Leader, if set, returns a client of the master that leads, for [Insist] to use when this one does not.
+	Leader func(context.Context) (protocol.Client, bool)
 
-	mu       sync.Mutex // guards the fields below
-	cluster  *core.Cluster
-	links    map[core.Peer]*Link
+	config core.Config
+	log    zerolog.Logger
+	logs   sync.Map // by token, the readers that wait for a worker's PutLog
+
+	mu       sync.Mutex // guards the fields below, and those of the term and its links
+	term     *term      // nil unless this master leads
 	lastPeer core.Peer
+	failure  *failure // of the store, until it has taken as much again
 }
 
-// New returns the hub of an empty cluster.
-func New(config core.Config, log zerolog.Logger) *Hub {
-	return &Hub{log: log, cluster: core.New(config), links: map[core.Peer]*Link{}}
-}
+// New returns a hub that does not lead yet.
+func New(config core.Config, log zerolog.Logger) *Hub { return &Hub{config: config, log: log} }
 
-// Run tells the core the time until ctx ends.
-func (h *Hub) Run(ctx context.Context) {
-	for ticks := time.Tick(core.Tick); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			h.mu.Lock()
-			h.step(core.Event{})
-			h.mu.Unlock()
-		}
+// Lead restores the cluster from a term's records, and starts serving it. The function that it returns serves on,
+// until the term or ctx ends, and then ends every stream.
+func (h *Hub) Lead(lead store.Term) (run func(context.Context), err error) {
+	config := h.config
+	config.Cluster, config.Epoch = lead.Cluster(), lead.Epoch()
+	cluster, err := core.Restore(config, lead.Records(), time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("the master's store is damaged: %w: restore it from a backup, or move it away to start afresh", err)
 	}
-}
-
-// Sparks returns every release that the cluster knows. The caller must not change them.
-func (h *Hub) Sparks() []*protocol.Spark {
+	t := newTerm(h, lead, cluster)
+	t.probe()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.cluster.Sparks()
+	h.term = t
+	return t.run, nil
 }
 
-func (h *Hub) step(event core.Event) {
-	effects := h.cluster.Step(time.Now(), event)
-	for _, record := range effects.Changed {
-		h.logChange(record)
-	}
-	var stuck []*Link
-	for _, send := range effects.Send {
-		link := h.links[send.To]
-		if link == nil {
-			continue
-		}
-		if send.Message == nil {
-			link.forget()
-		} else if link.backlog.Push(send.Message); link.backlog.Len() > maxBacklog {
-			stuck = append(stuck, link)
-		}
-	}
-	for _, link := range stuck {
-		link.close()
-	}
-}
-
-func (h *Hub) logChange(record proto.Message) {
-	var entry *zerolog.Event
-	var kind, reason string
-	switch r := record.(type) {
-	case *protocol.Worker:
-		kind, reason = "worker "+r.State.String(), r.Reason
-		entry = h.log.Info().Str("worker", r.Id).Int32("cores", r.Cores).Int64("memory_mib", r.MemoryMib).Strs("spark", r.SparkVersions)
-	case *protocol.Application:
-		kind, reason = "application "+r.State.String(), r.Reason
-		entry = h.log.Info().Str("app", r.Id).Str("name", r.Name)
-	case *protocol.Executor:
-		kind, reason = "executor "+r.State.String(), r.Reason
-		entry = h.log.Info().Str("app", r.AppId).Int32("executor", r.Id).Str("worker", r.WorkerId)
-	}
-	if reason != "" {
-		entry.Str("reason", reason)
-	}
-	entry.Msg(kind)
-}
-
-// A Link is one stream to the core. It is open until either side closes it.
-type Link struct {
-	hub     *Hub
-	peer    core.Peer
-	backlog *queue.Queue[proto.Message]
-}
-
-// Open starts a stream. The caller must close it.
-func (h *Hub) Open() *Link {
+// Leading returns nil if this master leads, and otherwise a refusal that says so.
+func (h *Hub) Leading() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.lastPeer++
-	link := &Link{hub: h, peer: h.lastPeer, backlog: queue.New[proto.Message]()}
-	h.links[link.peer] = link
-	return link
-}
-
-func (l *Link) open() bool { return l.hub.links[l.peer] != nil }
-
-// Send gives the core a message, which it keeps. It reports whether the link was open.
-func (l *Link) Send(message proto.Message) bool {
-	l.hub.mu.Lock()
-	defer l.hub.mu.Unlock()
-	if !l.open() {
-		return false
+	if h.term == nil || !h.term.Leading() {
+		return errStandby
 	}
-	l.hub.step(core.Event{From: l.peer, Message: message})
-	return true
+	return nil
 }
 
-// Messages yields what the core sends, until the link is closed and nothing is left.
-func (l *Link) Messages(yield func(proto.Message) bool) { l.backlog.All(yield) }
-
-// Close tells the core that the peer has gone.
-func (l *Link) Close() {
-	l.hub.mu.Lock()
-	defer l.hub.mu.Unlock()
-	l.close()
-}
-
-func (l *Link) close() {
-	if l.open() {
-		l.forget()
-		l.hub.step(core.Event{From: l.peer})
+// view returns something of the cluster, or the zero value if this master does not lead.
+func view[T any](h *Hub, read func(*core.Cluster) T) (value T) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.term != nil {
+		value = read(h.term.cluster)
 	}
+	return value
 }
 
-func (l *Link) forget() {
-	delete(l.hub.links, l.peer)
-	l.backlog.Close()
-}
+// Sparks returns every release that the cluster knows, the workers' newest first. The caller must not change them.
+func (h *Hub) Sparks() []*protocol.Spark { return view(h, (*core.Cluster).Sparks) }
+
+// Absent returns, by id, the callbacks of the drivers that this leader has to call.
+func (h *Hub) Absent() map[string][]byte { return view(h, (*core.Cluster).Absent) }
+
+// Artifacts returns the digests that live work needs, or nil if this master does not lead.
+func (h *Hub) Artifacts() map[string]bool { return view(h, (*core.Cluster).Artifacts) }

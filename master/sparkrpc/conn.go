@@ -1,8 +1,9 @@
-// Package sparkrpc is the master's front door for Spark's own RPC. It turns each driver's
-// connection into a driver stream of the native protocol, so that no Spark type reaches the core.
+// Package sparkrpc is the master's front door for Spark's own RPC. It turns what each JVM says into the messages
+// of the native protocol, so that no Spark type reaches the core.
 package sparkrpc
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +13,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ferro-launch/ferro/master/hub"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/spark"
+	"github.com/ferro-launch/ferro/protocol/spark/auth"
 	"github.com/ferro-launch/ferro/protocol/spark/serial"
 )
 
@@ -24,43 +28,79 @@ const (
 	writeTimeout  = time.Minute
 )
 
+// A Door serves JVMs, and calls them.
+type Door struct {
+	Guard           protocol.Guard
+	Hub             *hub.Hub
+	TLS             *tls.Config // for calling
+	Address, WebURL string      // this master's
+	Log             zerolog.Logger
+}
+
 // A conn is one JVM's connection. One goroutine reads it. Once the JVM has said what it is, a
 // second one, the speaker, sends it all that is not a plain answer.
 type conn struct {
-	*protocol.Conn
-	hub *hub.Hub
+	net.Conn
+	door   Door
+	access protocol.Access
+	way    way
 
-	seen    spark.UIDs       // in the JVM's messages, until the speaker starts
-	link    *hub.Link        // set if the JVM is a driver
-	peer    *peer            // set when the speaker starts
-	answers chan spark.Frame // to the speaker's probes; closed when the reader stops
-	speaker sync.WaitGroup
-	refused error // why the JVM was turned away, for the log
+	seen     spark.UIDs       // in the JVM's messages, until the speaker starts
+	link     *hub.Link        // set if the JVM is a driver
+	requests chan request     // set if it is a client of cluster mode
+	peer     *peer            // set when the speaker starts
+	answers  chan spark.Frame // to the speaker's probes; closed when the reader stops
+	speaker  sync.WaitGroup
+	refused  error // why the JVM was turned away, for the log
+}
+
+// A way is how a JVM secures its connections.
+type way struct {
+	TLS  bool
+	Auth auth.Mode // empty for none
+}
+
+func (d Door) newConn(raw net.Conn, w way) *conn {
+	return &conn{Conn: raw, door: d, way: w, seen: spark.UIDs{}, answers: make(chan spark.Frame, 1)}
 }
 
 // Serve handles a connection until it ends. The caller closes it.
-func Serve(raw *protocol.Conn, h *hub.Hub) error {
-	c := &conn{Conn: raw, hub: h, seen: spark.UIDs{}, answers: make(chan spark.Frame, 1)}
+func (d Door) Serve(raw *protocol.Conn) error {
+	c := d.newConn(raw, way{TLS: raw.Encrypted})
 	frame, err := spark.ReadFrame(c, maxFirstFrame)
 	if err != nil {
 		return err
 	}
-	if err = protocol.Admit(raw.Conn); err == nil && frame.IsAuthentication() {
-		err = errors.New("this master admits its own OS user and takes no secret: set spark.authenticate=false")
+	proven := frame.IsAuthentication()
+	if proven {
+		if c.Conn, c.way.Auth, err = auth.Accept(raw, frame, d.Guard.Secret()); err != nil {
+			return err
+		}
+		if frame, err = spark.ReadFrame(c, serial.MaxBytes); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		c.fail(frame.ID, err.Error())
+	if c.access, err = d.Guard.Admit(raw, proven); err != nil {
+		c.fail(frame.ID, err.Error()+", or spark.authenticate.secret with spark.authenticate=true")
 		return err
 	}
+	return c.read(c.handle(frame))
+}
+
+// read handles frames until the connection ends, or err is not nil.
+func (c *conn) read(err error) error {
 	_ = c.SetDeadline(time.Time{}) // Drivers send no heartbeats.
 	for err == nil {
-		if err = c.handle(frame); err == nil {
-			frame, err = spark.ReadFrame(c, serial.MaxBytes)
+		var frame spark.Frame
+		if frame, err = spark.ReadFrame(c, serial.MaxBytes); err == nil {
+			err = c.handle(frame)
 		}
 	}
 	close(c.answers)
 	if c.link != nil {
 		c.link.Close()
+	} else if c.requests != nil {
+		close(c.requests)
 	}
 	c.Close()
 	c.speaker.Wait()
@@ -100,11 +140,13 @@ func (c *conn) handle(frame spark.Frame) error {
 		}
 	case spark.RequestExecutors, spark.KillExecutors, spark.UnregisterApplication:
 		done = c.link != nil && c.forward(m)
+	case spark.SubmitDriver, spark.DriverStatus, spark.KillDriver:
+		return c.serveClient(envelope, request{frame.ID, m})
 	case spark.RegisterWorker:
 		c.refuseWorker(envelope, m)
 	case spark.Other:
 		if frame.Kind == spark.Request {
-			c.fail(frame.ID, fmt.Sprintf("this master runs applications in client mode, and does not serve %.100s: use --deploy-mode client", m.Name))
+			c.fail(frame.ID, fmt.Sprintf("this master does not serve %.100s: see `ferro --help` for its own commands", m.Name))
 		}
 		return nil
 	}

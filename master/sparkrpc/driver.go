@@ -1,10 +1,8 @@
 package sparkrpc
 
 import (
-	"errors"
-	"fmt"
+	"encoding/json"
 	"strconv"
-	"strings"
 
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/spark"
@@ -12,16 +10,20 @@ import (
 
 // serveDriver opens the driver stream, and starts relaying what the core says on it.
 func (c *conn) serveDriver(envelope spark.Envelope, m spark.RegisterApplication) {
-	if len(m.Profile.Custom) > 0 {
-		reason := fmt.Sprintf("executors ask for %s, and workers offer only cores and memory: remove spark.executor.resource.*",
-			strings.Join(m.Profile.Custom, " and "))
-		c.refused = errors.New(reason)
-		c.speak(envelope, spark.DriverEndpoint, func(p *peer) { p.tell(p.writer().ApplicationRemoved(reason)) })
-		return
+	app := describe(m)
+	app.Callback, _ = json.Marshal(callback{envelope.From, c.way, c.seen}) // It holds only text and numbers.
+	link, err := c.door.Hub.Open(c.access, app)
+	if err == nil {
+		c.link = link
+		c.speak(envelope, spark.DriverEndpoint, func(p *peer) { c.relay(p, false) })
+	} else if !protocol.Temporary(err) { // A master that stands by keeps silent, and the one that leads answers.
+		c.refused = err
+		c.speak(envelope, spark.DriverEndpoint, func(p *peer) { p.tell(p.writer().ApplicationRemoved(err.Error())) })
 	}
-	c.link = c.hub.Open()
-	c.link.Send(describe(m))
-	c.speak(envelope, spark.DriverEndpoint, c.relay)
+}
+
+func profile(p spark.Profile, executors *int32) *protocol.Profile {
+	return &protocol.Profile{Id: p.ID, MemoryMib: p.MemoryMiB, Cores: p.Cores, TaskCores: p.TaskCores, Resources: p.Resources, Executors: executors}
 }
 
 // describe translates a registration, with what submit has sent through the driver.
@@ -30,8 +32,7 @@ func describe(m spark.RegisterApplication) *protocol.RegisterApplication {
 	app := &protocol.RegisterApplication{
 		Name: m.Name, User: m.User, UiUrl: m.UIURL,
 		LaunchId: env[protocol.EnvLaunchID], SparkVersion: env[protocol.EnvSparkVersion],
-		ExecutorMemoryMib: m.Profile.MemoryMiB, ExecutorCores: m.Profile.Cores, TaskCores: m.Profile.TaskCores,
-		Executors: m.ExecutorLimit,
+		Profile: profile(m.Profile, m.ExecutorLimit),
 		Command: &protocol.Command{
 			MainClass: m.Command.MainClass, Arguments: m.Command.Arguments, Environment: env,
 			ClassPath: m.Command.ClassPath, LibraryPath: m.Command.LibraryPath, JavaOptions: m.Command.JavaOptions,
@@ -41,7 +42,7 @@ func describe(m spark.RegisterApplication) *protocol.RegisterApplication {
 		app.MaxCores = *m.MaxCores
 	}
 	// Under dynamic allocation the driver asks for its executors itself.
-	if n, _ := strconv.ParseInt(env[protocol.EnvExecutors], 10, 32); n > 0 && app.Executors == nil {
+	if n, _ := strconv.ParseInt(env[protocol.EnvExecutors], 10, 32); n > 0 && m.ExecutorLimit == nil {
 		app.SetExecutorCount(int32(n))
 	}
 	return app
@@ -51,13 +52,15 @@ func describe(m spark.RegisterApplication) *protocol.RegisterApplication {
 func (c *conn) forward(message any) bool {
 	switch m := message.(type) {
 	case spark.RequestExecutors:
-		for profile, total := range m.Totals {
-			if profile != 0 && total > 0 {
-				c.fail(0, "this master places executors of the default resource profile only: remove withResources")
-				return false
+		request := &protocol.RequestExecutors{}
+		for _, wanted := range m.Wanted {
+			if wanted.ID == 0 {
+				request.Total = wanted.Total
+			} else {
+				request.Profiles = append(request.Profiles, profile(wanted.Profile, &wanted.Total))
 			}
 		}
-		return c.link.Send(&protocol.RequestExecutors{Total: m.Totals[0]})
+		return c.link.Send(request)
 	case spark.KillExecutors:
 		kill := &protocol.KillExecutors{}
 		for _, text := range m.IDs {
@@ -70,39 +73,51 @@ func (c *conn) forward(message any) bool {
 	return c.link.Send(&protocol.UnregisterApplication{})
 }
 
-var executorStates = map[protocol.Executor_State]spark.ExecutorState{
-	protocol.Executor_RUNNING: spark.Running, protocol.Executor_EXITED: spark.Exited, protocol.Executor_FAILED: spark.Failed,
-	protocol.Executor_KILLED: spark.Killed, protocol.Executor_LOST: spark.Lost,
+var executorStates = map[protocol.Attempt_State]spark.ExecutorState{
+	protocol.Attempt_RUNNING: spark.Running, protocol.Attempt_EXITED: spark.Exited, protocol.Attempt_FAILED: spark.Failed,
+	protocol.Attempt_KILLED: spark.Killed, protocol.Attempt_LOST: spark.Lost, protocol.Attempt_RETURNED: spark.Killed,
 }
 
-// relay says to the driver what the core says on its stream.
-func (c *conn) relay(p *peer) {
-	w := p.writer()
+// relay says to the driver what the core says on its stream. If the term ends, it hangs up, as a master that dies would.
+func (c *conn) relay(p *peer, resumed bool) {
+	w, told := p.writer(), false
+	defer func() {
+		if !told {
+			c.Close()
+		}
+	}()
 	for message := range c.link.Messages {
 		switch m := message.(type) {
 		case *protocol.SparkOffer:
 			c.link.Send(&protocol.SparkChoice{Version: p.choose(m.Sparks)})
 		case *protocol.ApplicationRegistered:
-			p.tell(w.RegisteredApplication(m.AppId, p.master))
-		case *protocol.Executor:
+			if resumed {
+				p.tell(w.MasterChanged(p.master, c.door.WebURL))
+			} else {
+				p.tell(w.RegisteredApplication(m.AppId, p.master))
+			}
+		case *protocol.Attempt:
 			p.tell(executorMessage(w, m))
 		case *protocol.WorkerLost:
 			p.tell(w.WorkerRemoved(m.Id, m.Host, m.Reason))
 		case *protocol.Notice:
-			c.fail(0, m.AppId+": "+m.Text)
+			c.fail(0, m.Id+": "+m.Text)
 		case *protocol.Refusal:
 			p.tell(w.ApplicationRemoved(m.Reason))
+			told = true
+		case *protocol.Ack:
+			told = true
 		}
 	}
 }
 
-func executorMessage(w spark.Writer, e *protocol.Executor) []byte {
+func executorMessage(w spark.Writer, e *protocol.Attempt) []byte {
 	switch state := executorStates[e.State]; e.State {
-	case protocol.Executor_LAUNCHING:
+	case protocol.Attempt_LAUNCHING:
 		return w.ExecutorAdded(e.Id, e.WorkerId, e.Host, e.Cores, int32(e.MemoryMib))
-	case protocol.Executor_LOST:
+	case protocol.Attempt_LOST:
 		return w.ExecutorUpdated(e.Id, state, e.Reason, nil, e.Host)
-	case protocol.Executor_KILLED: // An exit status would blame the application.
+	case protocol.Attempt_KILLED: // An exit status would blame the application.
 		return w.ExecutorUpdated(e.Id, state, e.Reason, nil, "")
 	default:
 		return w.ExecutorUpdated(e.Id, state, e.Reason, e.ExitCode, "")

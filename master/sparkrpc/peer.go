@@ -31,15 +31,23 @@ func (p *peer) send(kind spark.Kind, id int64, endpoint string, object []byte) {
 // is certain. Failing that it asks the JVM, at the cost of an error in that JVM's log.
 func (p *peer) writer() spark.Writer {
 	return spark.Writer{UIDs: p.uids, Missing: func(class string) int64 {
-		for _, release := range p.conn.hub.Sparks() {
-			if uid, known := release.Uids[class]; known && p.uids.Agree(release.Uids) {
-				p.uids[class] = uid
-				return uid
-			}
+		if uid, known := p.agreeing().GetUids()[class]; known {
+			p.uids[class] = uid
+		} else {
+			p.probe(spark.UIDs{class: 0})
 		}
-		p.probe(spark.UIDs{class: 0})
 		return p.uids[class]
 	}}
+}
+
+// agreeing returns the newest known release that agrees with what is certain, or nil.
+func (p *peer) agreeing() *protocol.Spark {
+	for _, release := range p.conn.door.Hub.Sparks() {
+		if p.uids.Agree(release.Uids) {
+			return release
+		}
+	}
+	return nil
 }
 
 // probe reports whether the JVM has these UIDs. If not, it learns the true one of some class.

@@ -3,6 +3,7 @@
 package artifact
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -11,10 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/sweep"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -28,40 +34,103 @@ var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // A Store is a folder of artifacts. It is safe for concurrent use.
 type Store struct{ dir string }
 
-// Open returns the store in a daemon's folder, which the caller has locked. It removes what a crash
-// left of any transfer.
-func Open(folder string) Store {
-	s := Store{filepath.Join(folder, "artifacts")}
-	_ = os.RemoveAll(s.incoming())
-	return s
-}
+// Open returns the store in a folder, which need not exist yet.
+func Open(dir string) Store { return Store{dir} }
+
+// Recover removes what a crash left of any transfer. No other process may be receiving one.
+func (s Store) Recover() { _ = os.RemoveAll(s.incoming()) }
 
 func (s Store) incoming() string { return filepath.Join(s.dir, ".incoming") }
 
-// Path returns where the store keeps an artifact, and whether it is there.
+// Path returns where the store keeps an artifact, and whether it is there. That counts as a use.
 func (s Store) Path(a *protocol.Artifact) (string, bool) {
 	if !digestForm.MatchString(a.GetDigest()) {
 		return "", false
 	}
 	path := filepath.Join(s.dir, a.Digest)
+	sweeping.RLock()
+	defer sweeping.RUnlock()
+	_ = os.Chtimes(path, time.Time{}, time.Now())
 	info, err := os.Stat(path)
 	return path, err == nil && info.Size() == a.Size
+}
+
+// sweeping keeps an artifact from being removed as it comes into use.
+var sweeping sync.RWMutex
+
+// Sweep removes the artifacts that policy has no room for, but for those that are needed.
+func (s Store) Sweep(policy sweep.Policy, needed map[string]bool) {
+	entries, _ := os.ReadDir(s.dir)
+	var unneeded []sweep.Item
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && digestForm.MatchString(entry.Name()) && !needed[entry.Name()] {
+			unneeded = append(unneeded, sweep.Item{Path: filepath.Join(s.dir, entry.Name()), Size: info.Size(), Used: info.ModTime()})
+		}
+	}
+	for _, item := range policy.Surplus(unneeded, time.Now()) {
+		sweeping.Lock()
+		if info, err := os.Stat(item.Path); err == nil && info.ModTime().Equal(item.Used) {
+			_ = os.Remove(item.Path)
+		}
+		sweeping.Unlock()
+	}
+}
+
+// Policy returns how much of a daemon's store is kept.
+func Policy(c *conf.Conf) sweep.Policy {
+	return sweep.Policy{Interval: conf.CleanupInterval.Get(c), MaxAge: conf.ArtifactMaxAge.Get(c), MaxSize: int64(conf.ArtifactMaxSize.Get(c))}
 }
 
 func check(a *protocol.Artifact) error {
 	if !digestForm.MatchString(a.GetDigest()) {
 		return errors.New("an artifact's digest is its SHA-256, in lower-case hex")
-	} else if a.Size < 0 || a.Size > maxSize {
-		return fmt.Errorf("%s has %d bytes, and the limit is 16 GiB: put it where the workers can read it", a.Name, a.Size)
+	}
+	return checkSize(a)
+}
+
+func checkSize(a *protocol.Artifact) error {
+	if a.Size < 0 || a.Size > maxSize {
+		return fmt.Errorf("%s has %d bytes, and the limit is 16 GiB: put it where the workers can read it, and name it with local:", a.Name, a.Size)
+	}
+	return nil
+}
+
+// CheckName applies F3.
+func CheckName(name string) error {
+	if !filepath.IsLocal(name) || name != filepath.Base(name) || name == "." || strings.Contains(name, "\x00") {
+		return fmt.Errorf("%.100q is not a plain file name: give it one with no slash", name)
+	}
+	return nil
+}
+
+// Check refuses files that a job or a command could not be given. One that is missing may be uploaded again.
+func (s Store) Check(files ...*protocol.Artifact) error {
+	for _, a := range files {
+		if err := cmp.Or(check(a), CheckName(a.GetName()), CheckName(cmp.Or(a.GetUnpackAs(), a.GetName()))); err != nil {
+			return protocol.Refuse("%v", err)
+		} else if _, have := s.Path(a); !have {
+			return &protocol.Refusal{Reason: fmt.Sprintf("the master's store lacks %s: upload it first", a.Name), Retry: true}
+		}
+	}
+	return nil
+}
+
+// spare is how much of the disk an artifact must leave free, for state and logs.
+const spare = 32 << 20
+
+// makeRoom refuses an artifact that would fill the disk.
+func (s Store) makeRoom(a *protocol.Artifact) error {
+	var disk unix.Statfs_t
+	if err := os.MkdirAll(s.incoming(), 0o700); err != nil {
+		return err
+	} else if unix.Statfs(s.dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail < uint64(a.Size+spare)/uint64(disk.Bsize) {
+		return fmt.Errorf("the disk of %s is too full for %s, which has %d bytes: free some space", s.dir, a.Name, a.Size)
 	}
 	return nil
 }
 
 // receive applies F1 to the chunks on a stream.
 func (s Store) receive(a *protocol.Artifact, stream *protocol.Stream) error {
-	if err := os.MkdirAll(s.incoming(), 0o700); err != nil {
-		return err
-	}
 	file, err := os.CreateTemp(s.incoming(), "")
 	if err != nil {
 		return err
@@ -73,12 +142,17 @@ func (s Store) receive(a *protocol.Artifact, stream *protocol.Stream) error {
 	if err != nil {
 		return err
 	} else if size != a.Size || hex.EncodeToString(hash.Sum(nil)) != a.Digest {
-		return fmt.Errorf("%s does not match its digest: try again when nothing is writing to it", a.Name)
+		return protocol.Refuse("%s does not match its digest: try again when nothing is writing to it", a.Name)
 	}
 	if err := errors.Join(file.Chmod(0o500), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), filepath.Join(s.dir, a.Digest))
+	dir, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return cmp.Or(os.Rename(file.Name(), filepath.Join(s.dir, a.Digest)), dir.Sync())
 }
 
 // Serve handles a stream that began with first, and reports whether it was an artifact stream.
@@ -88,6 +162,9 @@ func (s Store) Serve(stream *protocol.Stream, first proto.Message) bool {
 	case *protocol.PutArtifact:
 		if _, have := s.Path(m.Artifact); !have { // F2
 			if err = check(m.Artifact); err == nil {
+				err = s.makeRoom(m.Artifact)
+			}
+			if err == nil {
 				_ = stream.Send(&protocol.ArtifactWanted{})
 				err = s.receive(m.Artifact, stream)
 			}
@@ -114,7 +191,9 @@ func (s Store) Serve(stream *protocol.Stream, first proto.Message) bool {
 // Download copies an artifact from a master's store to this one.
 func (s Store) Download(session *protocol.Session, a *protocol.Artifact) error {
 	if err := check(a); err != nil {
-		return err
+		return protocol.Refuse("%v", err)
+	} else if err := s.makeRoom(a); err != nil {
+		return protocol.Refuse("%v", err)
 	}
 	stream, err := session.Request(&protocol.GetArtifact{Artifact: a})
 	if err != nil {
@@ -122,40 +201,4 @@ func (s Store) Download(session *protocol.Session, a *protocol.Artifact) error {
 	}
 	defer stream.Close()
 	return s.receive(a, stream)
-}
-
-// Upload puts the file at path in a master's store, unless it is there, as an artifact with this name.
-func Upload(session *protocol.Session, path, name string) (*protocol.Artifact, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	size, err := io.Copy(hash, io.LimitReader(file, maxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	a := &protocol.Artifact{Digest: hex.EncodeToString(hash.Sum(nil)), Size: size, Name: name}
-	stream, err := session.Request(&protocol.PutArtifact{Artifact: a})
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	answer, err := stream.Recv()
-	if _, wanted := answer.(*protocol.ArtifactWanted); wanted {
-		// A store that gives up, as on a full disk, stops reading. Its answer must end the sending.
-		sent := make(chan struct{})
-		go func() {
-			defer close(sent)
-			_ = stream.SendAll(io.NewSectionReader(file, 0, size)) // The answer says how it went.
-		}()
-		answer, err = stream.Recv()
-		stream.Close()
-		<-sent
-	}
-	if _, stored := answer.(*protocol.Ack); !stored {
-		return nil, fmt.Errorf("cannot upload %s: %w", name, err)
-	}
-	return a, nil
 }

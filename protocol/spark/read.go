@@ -2,6 +2,7 @@ package spark
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -35,11 +36,34 @@ type Profile struct {
 	Cores     int32 // 0 if not set
 	MemoryMiB int64
 	TaskCores int32
-	Custom    []string // the names of other resources, such as "gpu"
+	Resources map[string]int32 // how many of each other kind, such as "gpu"
 }
 
-// RequestExecutors gives the wanted total of executors for each profile, by its id.
-type RequestExecutors struct{ Totals map[int32]int32 }
+// RequestExecutors gives the wanted total of executors for each profile.
+type RequestExecutors struct{ Wanted []Wanted }
+
+// Wanted is a profile with its total.
+type Wanted struct {
+	Profile
+	Total int32
+}
+
+// MasterChangeAcknowledged answers MasterChanged.
+type MasterChangeAcknowledged struct{}
+
+// SubmitDriver asks for a driver to be run in cluster mode. The submitter's whole environment comes with it, and
+// is left unread.
+type SubmitDriver struct {
+	Jar, Class string
+	Arguments  []string
+	Settings   map[string]string
+}
+
+// DriverStatus asks for the state of a submission.
+type DriverStatus struct{ ID string }
+
+// KillDriver asks for a submission to be killed.
+type KillDriver struct{ ID string }
 
 // KillExecutors asks for executors to be stopped.
 type KillExecutors struct{ IDs []string }
@@ -72,11 +96,20 @@ func ParseMessage(object []byte) (message any, uids UIDs, err error) {
 	case "RegisterApplication":
 		message = r.application(r.field(value, "appDescription"))
 	case "RequestExecutors":
-		totals := map[int32]int32{}
+		var wanted []Wanted
 		for _, entry := range r.entries(r.field(value, "resourceProfileToTotalExecs")) {
-			totals[as[int32](r, r.field(entry[0], "_id"))] = as[int32](r, entry[1])
+			wanted = append(wanted, Wanted{r.profile(entry[0]), as[int32](r, entry[1])})
 		}
-		message = RequestExecutors{totals}
+		slices.SortFunc(wanted, func(x, y Wanted) int { return cmp.Compare(x.ID, y.ID) })
+		message = RequestExecutors{wanted}
+	case "MasterChangeAcknowledged":
+		message = MasterChangeAcknowledged{}
+	case "RequestSubmitDriver":
+		message = r.driver(r.field(value, "driverDescription"))
+	case "RequestDriverStatus":
+		message = DriverStatus{as[string](r, r.field(value, "driverId"))}
+	case "RequestKillDriver":
+		message = KillDriver{as[string](r, r.field(value, "driverId"))}
 	case "KillExecutors":
 		message = KillExecutors{r.strings(r.field(value, "executorIds"))}
 	case "UnregisterApplication":
@@ -116,6 +149,27 @@ func (r *reader) application(description any) RegisterApplication {
 	}
 }
 
+// driver reads a command of the form DriverWrapper {{WORKER_URL}} {{USER_JAR}} CLASS ARGUMENTS, which has each
+// setting as a -D option.
+func (r *reader) driver(description any) SubmitDriver {
+	command := r.field(description, "command")
+	arguments := r.strings(r.field(command, "arguments"))
+	if len(arguments) < 3 {
+		r.unexpected("the arguments of DriverWrapper", arguments)
+		return SubmitDriver{}
+	}
+	settings := map[string]string{}
+	for _, option := range r.strings(r.field(command, "javaOpts")) {
+		if key, value, _ := strings.Cut(option, "="); strings.HasPrefix(key, "-Dspark.") {
+			settings[key[len("-D"):]] = value
+		}
+	}
+	settings["spark.driver.cores"] = fmt.Sprint(as[int32](r, r.field(description, "cores")))
+	settings["spark.driver.memory"] = fmt.Sprint(as[int32](r, r.field(description, "mem")), "m")
+	settings["spark.driver.supervise"] = fmt.Sprint(as[bool](r, r.field(description, "supervise")))
+	return SubmitDriver{as[string](r, r.field(description, "jarUrl")), arguments[2], arguments[3:], settings}
+}
+
 func (r *reader) profile(value any) Profile {
 	profile := Profile{ID: as[int32](r, r.field(value, "_id")), TaskCores: 1}
 	for _, entry := range r.entries(r.field(value, "executorResources")) {
@@ -125,7 +179,10 @@ func (r *reader) profile(value any) Profile {
 		case name == "memory":
 			profile.MemoryMiB = amount
 		case amount > 0 && !slices.Contains(builtInResources, name):
-			profile.Custom = append(profile.Custom, name)
+			if profile.Resources == nil {
+				profile.Resources = map[string]int32{}
+			}
+			profile.Resources[name] = int32(amount)
 		}
 	}
 	for _, entry := range r.entries(r.field(value, "taskResources")) {

@@ -19,11 +19,11 @@ const (
 
 	checkExistenceClass  = "org.apache.spark.rpc.netty.RpcEndpointVerifier$CheckExistence"
 	nettyRefClass        = "org.apache.spark.rpc.netty.NettyRpcEndpointRef"
-	refClass             = "org.apache.spark.rpc.RpcEndpointRef"
 	endpointAddressClass = "org.apache.spark.rpc.RpcEndpointAddress"
 	addressClass         = "org.apache.spark.rpc.RpcAddress"
 	timeoutClass         = "org.apache.spark.rpc.RpcTimeout"
 	executorStateClass   = "org.apache.spark.deploy.ExecutorState$"
+	driverStateClass     = "org.apache.spark.deploy.master.DriverState$"
 	finiteDurationClass  = "scala.concurrent.duration.FiniteDuration"
 	durationClass        = "scala.concurrent.duration.Duration"
 	optionClass          = "scala.Option"
@@ -32,17 +32,22 @@ const (
 	enumerationClass     = "scala.Enumeration"
 	enumValueClass       = "scala.Enumeration$Value"
 	enumValClass         = "scala.Enumeration$Val"
-	singletonProxyClass  = "scala.runtime.ModuleSerializationProxy" // Scala 2.13 only
+
+	// SingletonProxyClass is in Scala 2.13, and not in 2.12.
+	SingletonProxyClass = "scala.runtime.ModuleSerializationProxy"
+	// RefClass is the one in a master's replies that differs between releases whose requests look alike.
+	RefClass = "org.apache.spark.rpc.RpcEndpointRef"
 )
 
 // wireClasses are those that a master writes, and those by which it recognises a release.
 var wireClasses = []string{
-	checkExistenceClass, nettyRefClass, refClass, endpointAddressClass, addressClass, timeoutClass,
+	checkExistenceClass, nettyRefClass, RefClass, endpointAddressClass, addressClass, timeoutClass,
 	executorStateClass, finiteDurationClass, durationClass, optionClass, someClass, noneClass,
-	enumerationClass, enumValueClass, enumValClass, singletonProxyClass,
+	enumerationClass, enumValueClass, enumValClass, SingletonProxyClass,
 	deployPrefix + "RegisteredApplication", deployPrefix + "ExecutorAdded", deployPrefix + "ExecutorUpdated",
 	deployPrefix + "ApplicationRemoved", deployPrefix + "WorkerRemoved", deployPrefix + "RegisterWorkerFailed",
-	deployPrefix + "RegisterApplication", "org.apache.spark.deploy.ApplicationDescription",
+	deployPrefix + "RegisterApplication", "org.apache.spark.deploy.ApplicationDescription", deployPrefix + "MasterChanged",
+	deployPrefix + "SubmitDriverResponse", deployPrefix + "DriverStatusResponse", deployPrefix + "KillDriverResponse", driverStateClass,
 }
 
 // taskClasses travel between a driver and its executors, so both must have the same ones. No message

@@ -26,6 +26,7 @@ const (
 // declaredUIDs are fixed in the source of Java and Scala, so they hold for every release.
 var declaredUIDs = UIDs{
 	"java.lang.Boolean": -3665804199014368530, "java.lang.Integer": 1360826667806852920, "java.lang.Number": -8742448824652078965,
+	"java.lang.Throwable": -3042686055658047285, "java.lang.Exception": -3387516993124229948,
 	optionClass: -114498752079829388, someClass: 1234815782226070388, noneClass: 5066590221178148012,
 	enumerationClass: 8476000850333817230, enumValueClass: 7091335633555234129, enumValClass: -3501153230598116017,
 }
@@ -81,8 +82,8 @@ func (w Writer) derived(name string, values fields, super *serial.Object) *seria
 // singleton refers to a Scala object: through a proxy on 2.13, and on 2.12 by an instance that Scala
 // swaps for the real one.
 func (w Writer) singleton(name, super string) *serial.Object {
-	if _, proxied := w.UIDs[singletonProxyClass]; proxied {
-		return w.object(singletonProxyClass, fields{"moduleClass": w.class(name, nil, nil)})
+	if _, proxied := w.UIDs[SingletonProxyClass]; proxied {
+		return w.object(SingletonProxyClass, fields{"moduleClass": w.class(name, nil, nil)})
 	}
 	return w.derived(name, nil, w.object(super, nil))
 }
@@ -95,6 +96,12 @@ func (w Writer) option(value any) *serial.Object {
 		return w.singleton(noneClass, optionClass)
 	}
 	return w.derived(someClass, fields{"value": value}, w.object(optionClass, nil))
+}
+
+func (w Writer) enum(class string, index int32) *serial.Object {
+	enumeration := w.singleton(class, enumerationClass)
+	value := w.object(enumValueClass, fields{"$outer": enumeration, "scala$Enumeration$$outerEnum": enumeration})
+	return w.derived(enumValClass, fields{"i": index}, value)
 }
 
 func (w Writer) masterRef(master Address) *serial.Object {
@@ -110,7 +117,7 @@ func (w Writer) masterRef(master Address) *serial.Object {
 		"rpcAddress": w.object(addressClass, fields{"host": master.Host, "port": master.Port}),
 		"toString":   fmt.Sprintf("spark://%s@%s:%d", MasterEndpoint, master.Host, master.Port),
 	})
-	ref := w.derived(nettyRefClass, fields{"endpointAddress": address}, w.object(refClass, fields{"defaultAskTimeout": timeout}))
+	ref := w.derived(nettyRefClass, fields{"endpointAddress": address}, w.object(RefClass, fields{"defaultAskTimeout": timeout}))
 	ref.Class.Flags |= serial.HasWriteMethod
 	return ref
 }
@@ -139,10 +146,8 @@ func (w Writer) ExecutorAdded(id int32, workerID, host string, cores, memoryMiB 
 // ExecutorUpdated reports an executor's state. lostHost, if set, makes the driver forget that host's
 // shuffle files, and not blame the application.
 func (w Writer) ExecutorUpdated(id int32, state ExecutorState, message string, exitStatus *int32, lostHost string) []byte {
-	enumeration := w.singleton(executorStateClass, enumerationClass)
-	value := w.object(enumValueClass, fields{"$outer": enumeration, "scala$Enumeration$$outerEnum": enumeration})
 	return w.message("ExecutorUpdated", fields{
-		"id": id, "state": w.derived(enumValClass, fields{"i": int32(state)}, value),
+		"id": id, "state": w.enum(executorStateClass, int32(state)),
 		"message": w.option(message), "exitStatus": w.option(exitStatus), "workerHost": w.option(lostHost),
 	})
 }
@@ -155,6 +160,45 @@ func (w Writer) WorkerRemoved(id, host, message string) []byte {
 // ApplicationRemoved makes a driver log message and stop its context, registered or not.
 func (w Writer) ApplicationRemoved(message string) []byte {
 	return w.message("ApplicationRemoved", fields{"message": message})
+}
+
+// MasterChanged tells a driver of a new leader.
+func (w Writer) MasterChanged(master Address, webURL string) []byte {
+	return w.message("MasterChanged", fields{"master": w.masterRef(master), "masterWebUiUrl": webURL})
+}
+
+// SubmitDriverResponse answers SubmitDriver with what the REST API would say.
+func (w Writer) SubmitDriverResponse(master Address, reply Reply) []byte {
+	return w.message("SubmitDriverResponse", fields{
+		"master": w.masterRef(master), "success": reply.Succeeded(), "driverId": w.option(reply.SubmissionID), "message": reply.Text(),
+	})
+}
+
+// KillDriverResponse likewise answers KillDriver.
+func (w Writer) KillDriverResponse(master Address, reply Reply) []byte {
+	return w.message("KillDriverResponse", fields{
+		"master": w.masterRef(master), "success": reply.Succeeded(), "driverId": reply.SubmissionID, "message": reply.Text(),
+	})
+}
+
+var driverStates = []string{"SUBMITTED", "RUNNING", "FINISHED", "RELAUNCHING", "UNKNOWN", "KILLED", "FAILED", "ERROR"}
+
+// DriverStatusResponse likewise answers DriverStatus. A failure, unless it is "", makes the client log it and exit
+// with 255.
+func (w Writer) DriverStatusResponse(reply Reply, failure string) []byte {
+	var state, exception any = "", ""
+	if index := slices.Index(driverStates, reply.DriverState); index >= 0 {
+		state = w.enum(driverStateClass, int32(index))
+	}
+	if failure != "" {
+		throwable := w.object("java.lang.Throwable", fields{"detailMessage": failure})
+		throwable.Class.Flags |= serial.HasWriteMethod
+		exception = w.derived("java.lang.Exception", nil, throwable)
+	}
+	return w.message("DriverStatusResponse", fields{
+		"found": reply.Succeeded(), "state": w.option(state), "exception": w.option(exception),
+		"workerId": w.option(reply.WorkerID), "workerHostPort": w.option(reply.WorkerHostPort),
+	})
 }
 
 // RegisterWorkerFailed makes an Apache worker log message and exit.

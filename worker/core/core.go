@@ -3,7 +3,6 @@
 package core
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -23,93 +22,120 @@ type (
 	Connected struct{}
 	// Disconnected says that the stream has ended.
 	Disconnected struct{}
+	// Leaderless says that a master's machine has answered, and that no master leads there.
+	Leaderless struct{}
 	// Received is a message from the master.
 	Received struct{ Message proto.Message }
 	// Offered gives all the releases that the worker now has.
 	Offered struct{ Sparks []*protocol.Spark }
-	// Started says that an executor's process is running.
-	Started struct {
-		Key    protocol.ExecutorKey
-		Folder string
-	}
-	// Ended says that an executor could not start (ExitCode is nil), or that it and its descendants are gone.
-	Ended struct {
-		Key      protocol.ExecutorKey
-		ExitCode *int32
-		Reason   string
-	}
+	// Advanced gives the later state of an attempt: that its process is running, or that it and all its
+	// descendants are gone.
+	Advanced struct{ Attempt *protocol.Attempt }
 	// Noticed is something that an application's user should know.
 	Noticed struct{ Notice *protocol.Notice }
+	// Leave asks the worker to end its attempts, and then itself.
+	Leave struct{}
 )
 
 // TickInterval is the longest that the core may go without being told the time.
-const TickInterval = 250 * time.Millisecond
+const TickInterval = 100 * time.Millisecond
 
-// Effects are what an event causes. The core never touches their messages again.
+// A Leader names one term of one cluster's masters.
+type Leader struct {
+	Cluster string
+	Epoch   int64
+}
+
+// Effects are what an event causes, to be carried out in this order. The core never touches their messages again.
 type Effects struct {
-	Send       []proto.Message
-	Start      []*protocol.StartExecutor
-	Stop       []protocol.ExecutorKey
-	Disconnect bool
+	Follow *Leader // to be saved
+	Stop   []protocol.Key
+	// Heard renews the leases of supervised attempts, and Answered those of all others. They may be zero (W8).
+	Heard, Answered time.Time
+	Start           []*protocol.StartAttempt // Each must be on record before its process starts.
+	Forget          []protocol.Key
+	Logs            []*protocol.GetLog
+	Send            []proto.Message
+	Disconnect      bool
+	Left            bool // whether Leave is complete
 }
 
 // A Worker is the state of one worker. It is not safe for concurrent use.
 type Worker struct {
-	offer     *protocol.RegisterWorker
-	executors map[protocol.ExecutorKey]*executor // from Start until Ended
+	offer    *protocol.RegisterWorker
+	attempts map[protocol.Key]*protocol.Attempt // from Start until Forget
+	leader   Leader                             // the latest that it has known
 
-	connected   bool
-	timeout     time.Duration
-	heard, beat time.Time // when the master last spoke, and when it was last sent a heartbeat
+	connected, registered bool
+	heartbeat             time.Duration
+	heard, beat           time.Time // when the master last spoke, and when it was last sent a heartbeat
+	leaving               bool
+	idleSince             time.Time // when it was leaving, and the last attempt ended
 
-	effects Effects // of the event in hand
+	now     time.Time // of the event in hand
+	effects Effects   // of the event in hand
 }
 
-type executor struct {
-	*protocol.Executor
-	stopping bool
+// New returns a worker that offers what registration says, and has the attempts that it lists. It keeps registration.
+func New(registration *protocol.RegisterWorker, leader Leader) *Worker {
+	w := &Worker{offer: registration, attempts: map[protocol.Key]*protocol.Attempt{}, leader: leader}
+	for _, attempt := range registration.Attempts {
+		w.attempts[attempt.Key()] = attempt
+	}
+	registration.Attempts = nil
+	return w
 }
 
-// New returns a worker that offers what registration says. It keeps registration.
-func New(registration *protocol.RegisterWorker) *Worker {
-	return &Worker{offer: registration, executors: map[protocol.ExecutorKey]*executor{}}
+// Attempts returns those that it has, in order. The caller must not change them.
+func (w *Worker) Attempts() []*protocol.Attempt {
+	return slices.SortedFunc(maps.Values(w.attempts), func(a, b *protocol.Attempt) int { return a.Key().Compare(b.Key()) })
 }
+
+// Registration returns what it would now tell a master.
+func (w *Worker) Registration() *protocol.RegisterWorker {
+	registration := proto.CloneOf(w.offer)
+	registration.Attempts = w.Attempts()
+	return proto.CloneOf(registration)
+}
+
+// Registered reports whether a master has accepted its present stream.
+func (w *Worker) Registered() bool { return w.registered }
 
 // Step applies one event.
 func (w *Worker) Step(now time.Time, event Event) Effects {
-	w.effects = Effects{}
+	w.now, w.effects = now, Effects{}
 	switch e := event.(type) {
 	case Tick:
-		w.tick(now)
+		w.tick()
 	case Connected: // W3
-		w.connected, w.timeout, w.heard, w.beat = true, protocol.HandshakeTimeout, now, now
-		registration := proto.CloneOf(w.offer)
-		for _, running := range slices.SortedFunc(maps.Values(w.executors), byKey) {
-			registration.Executors = append(registration.Executors, running.Executor)
-		}
-		w.send(registration)
+		w.connected, w.registered, w.heard, w.beat = true, false, now, now
+		w.send(w.Registration())
+		w.drain()
 	case Disconnected:
-		w.connected = false
+		w.connected, w.registered = false, false
+	case Leaderless:
+		w.effects.Answered = now
 	case Received:
-		w.heard = now
-		w.receive(e.Message)
+		if w.connected {
+			w.heard = now
+			w.receive(e.Message)
+		}
 	case Offered:
 		w.offer.Sparks = e.Sparks
 		w.send(&protocol.SparkOffer{Sparks: e.Sparks})
-	case Started:
-		running := w.executors[e.Key]
-		running.State, running.Folder = protocol.Executor_RUNNING, e.Folder
-		w.send(running.Executor)
-	case Ended:
-		w.end(e)
+	case Advanced:
+		w.advance(e.Attempt)
 	case Noticed:
 		w.send(e.Notice)
+	case Leave:
+		w.leaving = true
+		w.drain()
+		for _, attempt := range w.Attempts() {
+			w.stop(attempt.Key())
+		}
 	}
+	w.finishLeaving()
 	return w.effects
-}
-
-func byKey(a, b *executor) int {
-	return cmp.Or(cmp.Compare(a.AppId, b.AppId), cmp.Compare(a.Id, b.Id))
 }
 
 // send drops a message when there is no master, since the next registration tells all.
@@ -119,60 +145,113 @@ func (w *Worker) send(message proto.Message) {
 	}
 }
 
+func (w *Worker) drain() {
+	if w.leaving {
+		w.send(&protocol.Drain{})
+	}
+}
+
+func (w *Worker) sendHeartbeat() {
+	w.beat = w.now
+	w.send(&protocol.Heartbeat{SentUnixMs: w.now.UnixMilli()})
+}
+
+// finishLeaving waits for the answer to one more heartbeat, which shows that the master has stored all before it.
+func (w *Worker) finishLeaving() {
+	if !w.leaving || slices.ContainsFunc(w.Attempts(), func(a *protocol.Attempt) bool { return !a.State.Final() }) {
+		return
+	}
+	if w.idleSince.IsZero() {
+		w.idleSince = w.now
+		w.sendHeartbeat()
+	}
+	w.effects.Left = !w.connected || w.effects.Heard.UnixMilli() >= w.idleSince.UnixMilli() && !w.effects.Heard.IsZero()
+}
+
+func (w *Worker) disconnect() { w.connected, w.registered, w.effects.Disconnect = false, false, true }
+
 // tick applies W1 and W3.
-func (w *Worker) tick(now time.Time) {
-	switch {
+func (w *Worker) tick() {
+	switch silence := w.now.Sub(w.heard); {
 	case !w.connected:
-	case now.Sub(w.heard) > w.timeout:
-		w.connected, w.effects.Disconnect = false, true
-	case now.Sub(w.beat)+TickInterval > w.timeout/4:
-		w.beat = now
-		w.send(&protocol.Heartbeat{})
+	case silence > protocol.HandshakeTimeout || w.registered && silence > protocol.MissedHeartbeats*w.heartbeat:
+		w.disconnect()
+	case w.registered && w.now.Sub(w.beat)+TickInterval > w.heartbeat:
+		w.sendHeartbeat()
 	}
 }
 
 func (w *Worker) receive(message proto.Message) {
+	if m, ok := message.(*protocol.WorkerRegistered); ok && !w.registered {
+		w.follow(m)
+	}
+	if !w.registered {
+		return
+	}
 	switch m := message.(type) {
-	case *protocol.WorkerRegistered:
-		w.timeout = time.Duration(m.TimeoutMs) * time.Millisecond
-	case *protocol.StartExecutor:
+	case *protocol.Heartbeat:
+		w.effects.Heard, w.effects.Answered = time.UnixMilli(m.SentUnixMs), w.now
+	case *protocol.StartAttempt:
 		w.start(m)
-	case *protocol.StopExecutor:
-		key := protocol.ExecutorKey{AppID: m.AppId, ID: m.Id}
-		if running := w.executors[key]; running != nil && !running.stopping {
-			running.stopping = true
-			w.effects.Stop = append(w.effects.Stop, key)
+	case *protocol.StopAttempt:
+		w.stop(protocol.Key{Owner: m.Owner, ID: m.Id})
+	case *protocol.ForgetAttempt: // W7
+		if attempt := w.attempts[protocol.Key{Owner: m.Owner, ID: m.Id}]; attempt.GetState().Final() {
+			delete(w.attempts, attempt.Key())
+			w.effects.Forget = append(w.effects.Forget, attempt.Key())
 		}
+	case *protocol.GetLog:
+		w.effects.Logs = append(w.effects.Logs, m)
+	}
+}
+
+// follow applies W9.
+func (w *Worker) follow(m *protocol.WorkerRegistered) {
+	leader := Leader{m.Cluster, m.Epoch}
+	if leader.Cluster == w.leader.Cluster && leader.Epoch < w.leader.Epoch {
+		w.disconnect()
+		return
+	} else if leader != w.leader {
+		w.leader, w.effects.Follow = leader, &leader
+	}
+	w.registered, w.heartbeat = true, time.Duration(m.HeartbeatMs)*time.Millisecond
+	w.effects.Heard, w.effects.Answered = w.beat, w.now
+	for _, stop := range m.Stop {
+		w.stop(protocol.Key{Owner: stop.Owner, ID: stop.Id})
 	}
 }
 
 // start applies W5.
-func (w *Worker) start(m *protocol.StartExecutor) {
-	if m.Executor == nil || w.executors[m.Executor.Key()] != nil {
+func (w *Worker) start(m *protocol.StartAttempt) {
+	if m.Attempt == nil || w.attempts[m.Attempt.Key()] != nil {
 		return
 	}
-	record := proto.CloneOf(m.Executor)
-	cores, memory := record.Cores, record.MemoryMib
-	for _, running := range w.executors {
-		cores, memory = cores+running.Cores, memory+running.MemoryMib
+	attempt := proto.CloneOf(m.Attempt)
+	cores, memory := attempt.Cores, attempt.MemoryMib
+	for _, other := range w.attempts {
+		if !other.State.Final() {
+			cores, memory = cores+other.Cores, memory+other.MemoryMib
+		}
 	}
-	if cores > w.offer.Cores || memory > w.offer.MemoryMib {
-		record.State, record.Reason = protocol.Executor_FAILED, "its worker has no room for it"
-		w.send(record)
+	if w.attempts[attempt.Key()] = attempt; w.leaving || cores > w.offer.Cores || memory > w.offer.MemoryMib {
+		w.advance(&protocol.Attempt{Owner: attempt.Owner, Id: attempt.Id, State: protocol.Attempt_RETURNED, Reason: "its worker has no room for it"})
 		return
 	}
-	w.executors[record.Key()] = &executor{Executor: record}
 	w.effects.Start = append(w.effects.Start, m)
 }
 
-func (w *Worker) end(e Ended) {
-	ended := w.executors[e.Key]
-	delete(w.executors, e.Key)
-	ended.State, ended.ExitCode, ended.Reason = protocol.Executor_FAILED, e.ExitCode, e.Reason
-	if ended.stopping {
-		ended.State, ended.Reason = protocol.Executor_KILLED, ""
-	} else if e.ExitCode != nil && *e.ExitCode == 0 {
-		ended.State = protocol.Executor_EXITED
+func (w *Worker) stop(key protocol.Key) {
+	if attempt := w.attempts[key]; attempt != nil && !attempt.State.Final() && !attempt.Stopping {
+		attempt.Stopping = true
+		w.effects.Stop = append(w.effects.Stop, key)
 	}
-	w.send(ended.Executor)
+}
+
+func (w *Worker) advance(update *protocol.Attempt) {
+	if attempt := w.attempts[update.Key()]; attempt != nil && !attempt.State.Final() {
+		if proto.Merge(attempt, update); w.leaving && attempt.State == protocol.Attempt_KILLED {
+			attempt.Reason = "its worker was stopped, with its jobs"
+		}
+		w.send(attempt)
+	}
 }

@@ -29,28 +29,35 @@ type Application struct {
 	Scheduler *scheduler.Scheduler
 	Files     map[string]string // the path of each, by name
 	User, URL string
-	Log       zerolog.Logger
+	Address
+	Log zerolog.Logger
 }
 
 type cluster struct {
 	Application
 	listener net.Listener // for executors
-	session  *protocol.Session
-	master   *protocol.Stream
+	master   atomic.Pointer[link]
 	id       string
 
-	expected   int          // cores, as of the registration
-	granted    atomic.Int64 // cores
-	masterGone atomic.Bool
+	expected   int                       // cores, as of the registration
+	granted    atomic.Int64              // cores
+	masterGone atomic.Pointer[time.Time] // since when; nil while there is one
 
 	// Under dynamic allocation:
 	wanted        int32 // executors
 	executorSlots int
+	toldOn        *link // the stream on which that was last said
+}
+
+// A link is a driver stream.
+type link struct {
+	session *protocol.Session
+	stream  *protocol.Stream
 }
 
 // Cluster registers an application with a master, and returns its backend.
 func Cluster(ctx context.Context, app Application) (Backend, error) {
-	listener, err := protocol.Listen(ctx, "127.0.0.1", 0)
+	listener, err := app.Client.Listen(ctx, app.Bind, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -68,11 +75,11 @@ func (c *cluster) Cores() int    { return max(c.expected, int(c.granted.Load()))
 func (c *cluster) Run(ctx context.Context) {
 	// Executors outlast the registration, so that the master sees them stopped and not lost.
 	serving, stopServing := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(c.follow)
+	var running, following sync.WaitGroup
+	following.Go(func() { c.follow(ctx) })
 	running.Go(func() {
-		protocol.Accept(serving, c.listener, func(conn *protocol.Conn) {
-			_ = protocol.Serve(conn, func(stream *protocol.Stream) { c.serve(ctx, stream) }) // A stranger costs only its connection.
+		protocol.Accept(serving, c.listener, protocol.MaxConnections, func(conn *protocol.Conn) {
+			_ = c.Client.Serve(conn, func(stream *protocol.Stream) { c.serve(ctx, stream) }) // A stranger costs only its connection.
 		})
 	})
 	for ticks := time.Tick(tick); ctx.Err() == nil; {
@@ -82,32 +89,57 @@ func (c *cluster) Run(ctx context.Context) {
 			c.tick()
 		}
 	}
-	_ = c.master.Send(&protocol.UnregisterApplication{}) // The end of the stream says the same.
-	c.session.Close()
+	following.Wait()
 	stopServing()
 	running.Wait()
 }
 
-// follow reads the driver stream to its end.
-func (c *cluster) follow() {
-	defer c.masterGone.Store(true)
-	for {
-		message, err := c.master.Recv()
-		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+// follow keeps a driver stream open until ctx ends. A master that falls silent
+// keeps its stream until another has the application, since the stream's end would end that.
+func (c *cluster) follow(ctx context.Context) {
+	for ctx.Err() == nil {
+		current := c.master.Load()
+		reading, lost := context.WithCancelCause(ctx)
+		current.session.OnSilence(func() { lost(nil) })
+		var reader sync.WaitGroup
+		reader.Go(func() { lost(c.read(current.stream)) })
+		<-reading.Done()
+		err := context.Cause(reading)
+		if ctx.Err() == nil && protocol.Temporary(err) {
+			c.Log.Warn().Str("app", c.id).Msg("the master has gone: the executors go on, and the driver is looking for it")
+			c.masterGone.Store(new(time.Now()))
+			err = c.resume(ctx)
+			c.masterGone.Store(nil)
+		}
+		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && ctx.Err() == nil {
 			c.Scheduler.Fail(fmt.Errorf("the master ended the application: %w", refusal))
+			<-ctx.Done()
 		}
-		if err != nil {
-			return
-		}
+		current.session.Close()
+		reader.Wait()
+	}
+	c.master.Load().session.Close()
+}
+
+// read returns why a driver stream ended.
+func (c *cluster) read(stream *protocol.Stream) error {
+	live := map[int32]int64{} // each executor's cores
+	for {
+		message, err := stream.Recv()
 		switch m := message.(type) {
+		case nil:
+			return err
 		case *protocol.Notice:
 			c.Log.Warn().Str("app", c.id).Msg(m.Text)
-		case *protocol.Executor:
-			if m.State == protocol.Executor_LAUNCHING {
-				c.granted.Add(int64(m.Cores))
-			} else if m.State.Final() {
-				c.granted.Add(-int64(m.Cores))
+		case *protocol.Attempt:
+			if live[m.Id] = int64(m.Cores); m.State.Final() {
+				delete(live, m.Id)
 			}
+			var granted int64
+			for _, cores := range live {
+				granted += cores
+			}
+			c.granted.Store(granted)
 		}
 	}
 }
@@ -163,23 +195,21 @@ func sameFunctions(driver, executor map[string]string) error {
 func (c *cluster) tick() {
 	unwanted := c.Scheduler.Tick()
 	executors, tasks := c.Scheduler.Usage()
-	if c.masterGone.Load() {
-		if executors == 0 {
-			c.Scheduler.Fail(errors.New("the master has gone, and no executor is left: run the application again"))
-		}
-		return
+	if since := c.masterGone.Load(); since != nil && executors == 0 && time.Since(*since) > conf.RegistrationTimeout.Get(c.Conf) {
+		c.Scheduler.Fail(errors.New("the master has gone, and no executor is left: run the application again"))
 	}
+	master := c.master.Load()
 	if conf.DynamicAllocation.Get(c.Conf) {
 		wanted := c.clampExecutors((tasks + c.executorSlots - 1) / c.executorSlots)
 		unwanted = append(unwanted, c.Scheduler.ReleaseIdle(conf.ExecutorIdleTimeout.Get(c.Conf), wanted)...)
-		if int32(wanted) != c.wanted { // This goes first, or the master would replace those that are let go.
-			c.wanted = int32(wanted)
-			_ = c.master.Send(&protocol.RequestExecutors{Total: c.wanted})
+		if int32(wanted) != c.wanted || master != c.toldOn { // This goes first, or the master would replace those that are let go.
+			c.wanted, c.toldOn = int32(wanted), master
+			_ = master.stream.Send(&protocol.RequestExecutors{Total: c.wanted})
 		}
 	}
 	for _, id := range unwanted {
 		if n, err := strconv.ParseInt(id, 10, 32); err == nil {
-			_ = c.master.Send(&protocol.KillExecutors{Ids: []int32{int32(n)}})
+			_ = master.stream.Send(&protocol.KillExecutors{Ids: []int32{int32(n)}})
 		}
 	}
 }

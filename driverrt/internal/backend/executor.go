@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/driverrt/internal/engine"
+	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -54,6 +56,12 @@ func runExecutor(args []string) error {
 		files[name], err = filepath.Abs(name)
 		return err
 	})
+	amounts := map[string]string{}
+	flags.Func("task-resource", "", func(pair string) error {
+		name, amount, _ := strings.Cut(pair, "=")
+		amounts[name] = amount
+		return nil
+	})
 	driver, host := flags.String("driver-url", "", ""), flags.String("hostname", "", "")
 	cores, taskCores, memory := flags.Int("cores", 1, ""), flags.Int("task-cores", 1, ""), flags.Int64("memory", 0, "")
 	heartbeat, timeout := flags.Duration("heartbeat", 0, ""), flags.Duration("timeout", 0, "")
@@ -68,15 +76,27 @@ func runExecutor(args []string) error {
 	}
 
 	ctx := context.Background() // All ends with the process.
-	listener, err := protocol.Listen(ctx, os.Getenv("SPARK_LOCAL_IP"), 0)
+	slots, err := resource.Share(amounts, max(*cores / *taskCores, 1))
 	if err != nil {
 		return err
 	}
-	registration.Cores = int32(*cores)
-	registration.Address = net.JoinHostPort(strings.Trim(*host, "[]"), fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
+	settings, err := conf.Load(conf.GoDriver, conf.Sources{Env: GuardEnv()})
+	if err != nil {
+		return err
+	}
+	guard, err := protocol.NewGuard(settings)
+	if err != nil {
+		return err
+	}
+	listener, err := guard.Listen(ctx, os.Getenv("SPARK_LOCAL_IP"), 0)
+	if err != nil {
+		return err
+	}
+	registration.Cores = int32(min(*cores, len(slots)**taskCores))
+	registration.Address = net.JoinHostPort(strings.Trim(*host, "[]"), fmt.Sprint(protocol.Port(listener)))
 	blocks := &engine.Blocks{}
-	go protocol.Accept(ctx, listener, func(conn *protocol.Conn) {
-		_ = protocol.Serve(conn, func(stream *protocol.Stream) {
+	go protocol.Accept(ctx, listener, protocol.MaxConnections, func(conn *protocol.Conn) {
+		_ = guard.Serve(conn, func(stream *protocol.Stream) {
 			if request, _ := stream.Recv(); request != nil {
 				if request, ok := request.(*protocol.GetBlocks); ok {
 					blocks.Serve(stream, request)
@@ -85,7 +105,7 @@ func runExecutor(args []string) error {
 		})
 	})
 
-	session, err := protocol.Dial(ctx, *driver)
+	session, err := guard.Dial(ctx, *driver)
 	if err != nil {
 		return fmt.Errorf("cannot reach the driver: %w", err)
 	}
@@ -95,7 +115,7 @@ func runExecutor(args []string) error {
 	}
 	var sending sync.Mutex
 	executor := engine.New(engine.Config{
-		Slots: max(*cores / *taskCores, 1), Memory: conf.Size(*memory), Files: files, Blocks: blocks,
+		Slots: slots, Memory: conf.Size(*memory), Files: files, Blocks: blocks,
 		Dirs: filepath.SplitList(os.Getenv("SPARK_EXECUTOR_DIRS")),
 		Send: func(message proto.Message) error {
 			sending.Lock()
@@ -106,7 +126,7 @@ func runExecutor(args []string) error {
 			if address == registration.Address {
 				return blocks.Open(request)
 			}
-			return getBlocks(ctx, cmp.Or(address, *driver), request, *timeout)
+			return getBlocks(ctx, guard, cmp.Or(address, *driver), request, *timeout)
 		},
 	})
 	go executor.Run(ctx)
@@ -121,9 +141,18 @@ func runExecutor(args []string) error {
 	return nil // X3
 }
 
+// GuardEnv returns the variables that say who may connect. A Go program takes no other setting from its environment.
+func GuardEnv() conf.Env {
+	env := conf.Env{}
+	for _, name := range slices.Concat(conf.Secret.Env, conf.TrustedNetworks.Env) {
+		env[name] = os.Getenv(name)
+	}
+	return env
+}
+
 // getBlocks uses a connection of its own, so that one transfer never holds up another, or a heartbeat.
-func getBlocks(ctx context.Context, address string, request *protocol.GetBlocks, patience time.Duration) (io.ReadCloser, error) {
-	session, err := protocol.Dial(ctx, address)
+func getBlocks(ctx context.Context, guard protocol.Guard, address string, request *protocol.GetBlocks, patience time.Duration) (io.ReadCloser, error) {
+	session, err := guard.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/driverrt/internal/engine"
 	"github.com/ferro-launch/ferro/driverrt/internal/scheduler"
+	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -41,6 +42,10 @@ type local struct {
 // Local returns the backend of local[N].
 func Local(c *conf.Conf, s *scheduler.Scheduler, files map[string]string) (Backend, error) {
 	l := &local{id: fmt.Sprint("local-", time.Now().UnixNano()), cores: cmp.Or(conf.MasterAddress.Get(c).Cores, runtime.GOMAXPROCS(0)), scheduler: s}
+	slots, err := resource.Share(resource.TaskAmounts(c), max(l.cores/s.TaskCores, 1))
+	if err != nil {
+		return nil, err
+	}
 	root := os.TempDir()
 	if properties := os.Getenv(protocol.EnvProperties); properties != "" { // The shim removes that folder, come what may.
 		root = filepath.Dir(properties)
@@ -50,7 +55,7 @@ func Local(c *conf.Conf, s *scheduler.Scheduler, files map[string]string) (Backe
 		return nil, fmt.Errorf("%w: set %s to a folder that you can write", err, conf.LocalDirs.Key)
 	}
 	l.config = engine.Config{
-		Slots: max(l.cores/s.TaskCores, 1), Memory: conf.DriverMemory.Get(c), Dirs: []string{dir}, Files: files, Blocks: &s.Blocks,
+		Slots: slots, Memory: conf.DriverMemory.Get(c), Dirs: []string{dir}, Files: files, Blocks: &s.Blocks,
 		Get: func(_ context.Context, _ string, request *protocol.GetBlocks) (io.ReadCloser, error) {
 			return s.Blocks.Open(request)
 		},

@@ -27,7 +27,7 @@ const returnAfter = 100 * time.Millisecond
 
 // Config is what an executor has.
 type Config struct {
-	Slots  int // how many tasks run at once
+	Slots  []Slot // one for each task that may run at once
 	Memory conf.Size
 	Dirs   []string          // for blocks
 	Files  map[string]string // the path of each of the application's files, by name
@@ -38,6 +38,9 @@ type Config struct {
 	Get func(ctx context.Context, address string, request *protocol.GetBlocks) (io.ReadCloser, error)
 }
 
+// A Slot is the addresses of the resources that one task has, by name.
+type Slot = map[string][]string
+
 // An Executor runs the tasks that its driver sends.
 type Executor struct {
 	Config
@@ -47,7 +50,7 @@ type Executor struct {
 	mu      sync.Mutex // guards the fields below
 	stages  map[int32]*stage
 	waiting []waitingTask
-	busy    int // goroutines that run tasks
+	free    []Slot // those that no goroutine runs tasks in
 }
 
 type stage struct {
@@ -64,7 +67,7 @@ type waitingTask struct {
 
 // New returns an idle executor.
 func New(config Config) *Executor {
-	return &Executor{Config: config, ended: queue.New[*protocol.TaskEnded](), stages: map[int32]*stage{}}
+	return &Executor{Config: config, ended: queue.New[*protocol.TaskEnded](), stages: map[int32]*stage{}, free: slices.Clone(config.Slots)}
 }
 
 // Run reports on tasks until ctx ends. Then it cancels those that are left, but does not wait for them.
@@ -117,9 +120,9 @@ func (e *Executor) Handle(message proto.Message) {
 				e.waiting = append(e.waiting, waitingTask{t, now})
 			}
 		}
-		for range min(len(e.waiting), e.Slots-e.busy) {
-			e.busy++
-			go e.work()
+		for range min(len(e.waiting), len(e.free)) {
+			go e.work(e.free[len(e.free)-1])
+			e.free = e.free[:len(e.free)-1]
 		}
 	}
 }
@@ -142,11 +145,11 @@ func (e *Executor) returnWaiting() {
 }
 
 // work runs waiting tasks until there are none.
-func (e *Executor) work() {
+func (e *Executor) work(slot Slot) {
 	for {
 		e.mu.Lock()
 		if len(e.waiting) == 0 {
-			e.busy--
+			e.free = append(e.free, slot)
 			e.waiting = nil
 			e.mu.Unlock()
 			return
@@ -154,6 +157,7 @@ func (e *Executor) work() {
 		t := e.waiting[0].Task
 		e.waiting = e.waiting[1:]
 		e.mu.Unlock()
+		t.Slot = slot
 		e.runTask(t)
 	}
 }
@@ -165,7 +169,7 @@ func (e *Executor) runTask(t *Task) {
 			t.record(fmt.Sprint("panic: ", r))
 		} else if !returned { // This goroutine is ending, so another takes its place.
 			t.record("the task called runtime.Goexit")
-			go e.work()
+			go e.work(t.Slot)
 		}
 		for _, cleanup := range t.cleanups {
 			cleanup()

@@ -29,6 +29,7 @@ const (
 type Task struct {
 	*protocol.Task
 	Context context.Context
+	Slot    Slot
 
 	executor *Executor
 	stage    *stage

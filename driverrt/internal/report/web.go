@@ -1,19 +1,15 @@
 package report
 
 import (
-	"context"
 	_ "embed"
 	"fmt"
 	"html/template"
-	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/ferro-launch/ferro/driverrt/status"
 	"github.com/ferro-launch/ferro/internal/page"
-	"github.com/ferro-launch/ferro/protocol"
 )
 
 //go:embed page.html
@@ -28,48 +24,14 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 	}).Parse(pageText))
 })
 
-// portTries is how many ports after the wanted one are tried, as in Spark.
-const portTries = 16
-
-// ListenWeb binds the page's port on loopback: the wanted one, one soon after it, or else any.
-func ListenWeb(ctx context.Context, port int) (net.Listener, error) {
-	for next := port; next != 0 && next <= min(port+portTries, 1<<16-1); next++ {
-		if listener, err := protocol.Listen(ctx, "127.0.0.1", next); err == nil {
-			return listener, nil
-		}
-	}
-	return protocol.Listen(ctx, "127.0.0.1", 0)
-}
-
-type connKey struct{}
-
-// ServeWeb serves the page and the metrics to this OS user, until ctx ends.
-func ServeWeb(ctx context.Context, listener net.Listener, bus *Bus) {
+// Pages serves the driver's page and its metrics.
+func Pages(bus *Bus) http.Handler {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
 		_ = pageTemplate().Execute(w, bus.Snapshot()) // It fails only when the reader has gone.
 	})
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) { writeMetrics(w, bus.Snapshot()) })
-	server := &http.Server{
-		ReadHeaderTimeout: protocol.HandshakeTimeout,
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, conn)
-		},
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			// Another site could point its own name at loopback, and so read this page in the user's browser.
-			host := (&url.URL{Host: r.Host}).Hostname()
-			if err := protocol.Admit(r.Context().Value(connKey{}).(net.Conn)); err != nil {
-				http.Error(w, err.Error(), http.StatusForbidden)
-			} else if host != "localhost" && net.ParseIP(host) == nil {
-				http.Error(w, "ask for this page as 127.0.0.1 or localhost", http.StatusForbidden)
-			} else {
-				routes.ServeHTTP(w, r)
-			}
-		}),
-	}
-	context.AfterFunc(ctx, func() { server.Close() })
-	_ = server.Serve(listener) // It ends with the context.
+	return routes
 }
 
 // writeMetrics uses Prometheus's text format. Its client library is too heavy for every user's program.

@@ -60,7 +60,7 @@ stop() {
     return
   fi
   echo "stopping $class"
-  kill "$pid"
+  kill -INT "$pid" # SIGTERM would leave a worker's jobs running, for the next worker.
   while running; do sleep 0.02; done
   rm -f "$pid_file"
 }

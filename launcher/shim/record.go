@@ -1,0 +1,120 @@
+package shim
+
+import (
+	"encoding/json"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// attachedPoll is how often a process that is not the shim's parent looks whether it has ended.
+const attachedPoll = 50 * time.Millisecond
+
+// A record is what a shim that outlives its owner keeps in its file. It holds that file's lock for as long as it
+// lives, so its id is never taken for another process's. A later release reads it, so its fields keep their names.
+type record struct {
+	Pid  int // written before the command starts
+	Exit *Exit
+}
+
+// lockRecord makes the file for a new shim.
+func lockRecord(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
+	}
+	return file, err
+}
+
+// save overwrites the file in place. The text only grows, and its one block is there already, so that an exit
+// status is kept even on a full disk.
+func (r record) save(file *os.File) error {
+	if file == nil {
+		return nil
+	}
+	data, _ := json.Marshal(r) // It holds only numbers.
+	_, err := file.WriteAt(data, 0)
+	return err
+}
+
+// readRecord returns a shim's record, and whether that shim is alive.
+func readRecord(path string) (r record, alive bool) {
+	file, err := os.Open(path)
+	if err != nil {
+		return r, false
+	}
+	defer file.Close()
+	alive = unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
+	_ = json.NewDecoder(file).Decode(&r) // It is empty at first.
+	return r, alive
+}
+
+// outcome returns what the record of a shim that has gone says.
+func (r record) outcome() Exit {
+	if r.Exit != nil {
+		return *r.Exit
+	}
+	return Exit{Unstarted: r.Pid == 0, Lost: r.Pid != 0}
+}
+
+// Attach takes over the command whose [Spec.Record] is at path, and which may have ended, or never started. It can
+// be stopped and waited for.
+func Attach(path string) *Process {
+	first, _ := readRecord(path)
+	p, stop := &Process{Pid: first.Pid, done: make(chan struct{})}, make(chan struct{}, 1)
+	p.request = func(request) {
+		select {
+		case stop <- struct{}{}:
+		default:
+		}
+	}
+	go func() {
+		defer close(p.done)
+		for ; ; time.Sleep(attachedPoll) { // A shim that was still waiting for its orders exits at once.
+			r, alive := readRecord(path)
+			if !alive {
+				p.exit = r.outcome()
+				return
+			} else if r.Pid != 0 && len(stop) > 0 {
+				<-stop
+				_ = syscall.Kill(r.Pid, syscall.SIGTERM)
+			}
+		}
+	}()
+	return p
+}
+
+// A Lease ends a command whose owner stops renewing it. The owner renews all that share a file by setting its time.
+type Lease struct {
+	Path   string
+	Length time.Duration // 0 for no lease
+	// Strict makes it run from the time that the file shows, by the wall clock too, so that time asleep counts. The
+	// command then gets no grace period, since another may be about to take its place.
+	Strict bool
+}
+
+// Renew sets the time of a lease's file.
+func Renew(path string, at time.Time) error {
+	err := os.Chtimes(path, at, at)
+	if os.IsNotExist(err) && os.WriteFile(path, nil, 0o600) == nil {
+		return os.Chtimes(path, at, at)
+	}
+	return err
+}
+
+// watch returns a function that reports whether the lease has lapsed. It must be called often.
+func (l Lease) watch() func() bool {
+	var shown time.Time
+	changed := time.Now()
+	return func() bool {
+		if info, err := os.Stat(l.Path); err == nil && !info.ModTime().Equal(shown) {
+			shown, changed = info.ModTime(), time.Now()
+		}
+		return l.Length > 0 && (time.Since(changed) > l.Length || l.Strict && time.Since(shown) > l.Length)
+	}
+}
+
+// interval is how often a shim looks at its lease.
+func (l Lease) interval() time.Duration { return min(l.Length/20, time.Second) }

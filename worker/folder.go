@@ -1,0 +1,172 @@
+package worker
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ferro-launch/ferro/internal/private"
+	"github.com/ferro-launch/ferro/protocol"
+	"github.com/ferro-launch/ferro/worker/core"
+)
+
+// folderFormat is the version of all that a folder holds.
+const folderFormat = 1
+
+// A folder is the worker's own, which it has locked. It holds:
+//
+//	worker.json            its identity
+//	attempts/OWNER.ID      each attempt that the master has not finished with, as it was given
+//	attempts/OWNER.ID.shim that attempt's fate, kept by its shim
+//	heard, answered        the leases that those shims watch
+//	OWNER/ID/              an attempt's files, with stdout and stderr
+//	OWNER/ID.ended         marks such a folder as Ferro's, and free to be removed; its time is that of the end
+//	artifacts/             downloads, by digest
+//
+// Nothing about an attempt is synced, since only a crash of the machine can lose it. That changes the boot, and then no
+// record is trusted to say that an attempt never started.
+type folder struct {
+	*private.Folder
+	identity identity
+}
+
+type identity struct {
+	Format       int
+	ID, Machine  string
+	Boot, Kernel string // as in RegisterWorker, and the kernel's own id that it goes with
+	Leader       core.Leader
+}
+
+func openFolder(path, host string) (*folder, error) {
+	locked, err := private.Lock(path, "worker")
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another with --work-dir", err)
+	}
+	f := &folder{Folder: locked}
+	if err := f.identify(host); err != nil {
+		locked.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *folder) file(name ...string) string {
+	return filepath.Join(append([]string{f.Path}, name...)...)
+}
+
+func (f *folder) identify(host string) error {
+	data, err := os.ReadFile(f.file("worker.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &f.identity)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is damaged (%w): remove it to start as a new worker", f.file("worker.json"), err)
+	} else if f.identity.Format > folderFormat {
+		return fmt.Errorf("%s has format %d, and this Ferro knows %d: run the newer Ferro, or choose another --work-dir", f.Path, f.identity.Format, folderFormat)
+	}
+	before := f.identity
+	machine, _ := os.Hostname()
+	if f.identity.Format = folderFormat; before.ID == "" || before.Machine != machine { // A copy of the folder is another worker.
+		f.identity.ID = fmt.Sprintf("worker-%s-%s-%s", time.Now().Format("20060102150405"), host, strings.ToLower(rand.Text()[:6]))
+	}
+	f.identity.Machine, f.identity.Kernel = machine, bootID()
+	missing := os.Mkdir(f.file("attempts"), 0o700) == nil
+	if missing || before.Kernel != f.identity.Kernel || before.ID != f.identity.ID {
+		f.identity.Boot = rand.Text()
+		// The master takes an attempt that is not listed after a new boot for lost.
+		for _, attempt := range f.attempts() {
+			if info, err := os.Stat(f.shim(attempt.Key())); err != nil || info.Size() == 0 {
+				_ = os.Remove(f.record(attempt.Key()))
+			}
+		}
+	}
+	if before == f.identity {
+		return nil
+	}
+	return f.saveIdentity()
+}
+
+func (f *folder) saveIdentity() error {
+	data, _ := json.Marshal(f.identity) // It holds only text and numbers.
+	draft, err := os.Create(f.file("worker.json.new"))
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(data)
+	if err = cmp.Or(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), f.file("worker.json"))
+}
+
+func (f *folder) record(key protocol.Key) string {
+	return f.file("attempts", fmt.Sprint(key.Owner, ".", key.ID))
+}
+
+func (f *folder) shim(key protocol.Key) string { return f.record(key) + ".shim" }
+
+// of returns an attempt's folder.
+func (f *folder) of(key protocol.Key) string { return f.file(key.Owner, strconv.Itoa(int(key.ID))) }
+
+func (f *folder) lease(supervised bool) string {
+	if supervised {
+		return f.file("heard")
+	}
+	return f.file("answered")
+}
+
+// add records an attempt, and makes its folder.
+func (f *folder) add(attempt *protocol.Attempt) error {
+	data, err := proto.Marshal(attempt)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(os.WriteFile(f.record(attempt.Key()), data, 0o600), os.MkdirAll(f.of(attempt.Key()), 0o700))
+}
+
+// attempts returns those on record. One whose record was cut short never started.
+func (f *folder) attempts() (attempts []*protocol.Attempt) {
+	entries, _ := os.ReadDir(f.file("attempts"))
+	for _, entry := range entries {
+		path, attempt := f.file("attempts", entry.Name()), &protocol.Attempt{}
+		if record, isShim := strings.CutSuffix(path, ".shim"); isShim {
+			if _, err := os.Stat(record); errors.Is(err, fs.ErrNotExist) {
+				_ = os.Remove(path)
+			}
+		} else if data, err := os.ReadFile(path); err == nil && proto.Unmarshal(data, attempt) == nil && f.record(attempt.Key()) == path {
+			attempts = append(attempts, attempt)
+		} else if err == nil {
+			_ = os.Remove(path)
+		}
+	}
+	return attempts
+}
+
+const endedSuffix = ".ended"
+
+// forget turns an attempt's record into the mark that frees its folder.
+func (f *folder) forget(key protocol.Key) {
+	mark := f.of(key) + endedSuffix
+	if os.Rename(f.record(key), mark) != nil {
+		_ = os.Remove(f.record(key))
+	}
+	_ = os.Chtimes(mark, time.Time{}, time.Now())
+	_ = os.Remove(f.shim(key))
+}
+
+// isMark reports whether the mark beside a folder is the record of that folder's attempt, and so Ferro's.
+func (f *folder) isMark(dir string) bool {
+	attempt := &protocol.Attempt{}
+	data, err := os.ReadFile(dir + endedSuffix)
+	return err == nil && proto.Unmarshal(data, attempt) == nil && f.of(attempt.Key()) == dir
+}
