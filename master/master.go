@@ -98,7 +98,7 @@ func (m *Master) open(ctx context.Context) error {
 		return err
 	}
 	m.listeners, m.host = append(m.listeners, listener), cmp.Or(conf.PublicHost.Get(c), protocol.PublicHost(listener))
-	if m.folder, err = private.Lock(conf.StateDir.Get(c), fmt.Sprintf("master-%d", port)); err != nil {
+	if m.folder, err = lockFolder(c); err != nil {
 		return fmt.Errorf("%w: choose another with --state-dir", err)
 	}
 	m.artifacts = artifact.Open(cmp.Or(conf.ArtifactDir.Get(c), filepath.Join(m.folder.Path, "artifacts")))
@@ -121,6 +121,22 @@ func (m *Master) open(ctx context.Context) error {
 		m.store, err = m.OpenStore(m.folder.Path, m.Address())
 	}
 	return err
+}
+
+// lockFolder takes the folder that goes with the master's port, and never another, which would look like an empty
+// cluster. A master on any free port, or on etcd, has no folder that is its own in that way.
+func lockFolder(c *conf.Conf) (*private.Folder, error) {
+	port := conf.MasterPort.Get(c)
+	if dir := conf.StateDir.Get(c); dir != "" {
+		return private.Lock(dir)
+	} else if port == 0 || conf.Etcd.Get(c) != "" {
+		return private.LockFree("master-any")
+	}
+	state, err := private.StateDir()
+	if err != nil {
+		return nil, err
+	}
+	return private.Lock(filepath.Join(state, fmt.Sprint("master-", port)))
 }
 
 func (m *Master) close() {

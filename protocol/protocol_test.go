@@ -34,14 +34,16 @@ func must[V any](value V, err error) V {
 }
 
 // echo serves streams that repeat each message, and returns its address and what Serve returns.
-func echo(t *testing.T) (string, <-chan error) {
-	listener, results := must(Listen(t.Context(), "localhost", 0)), make(chan error, 8)
+func echo(t *testing.T) (string, <-chan error) { return guardedEcho(t, Guard{}) }
+
+func guardedEcho(t *testing.T, guard Guard) (string, <-chan error) {
+	listener, results := must(Guard{}.Listen(t.Context(), "localhost", 0)), make(chan error, 8)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go func() {
 				defer conn.Close()
-				results <- Serve(NewConn(conn), func(s *Stream) {
+				results <- guard.Serve(NewConn(conn), func(s *Stream) {
 					for m, err := s.Recv(); err == nil && s.Send(m) == nil; {
 						m, err = s.Recv()
 					}
@@ -59,7 +61,7 @@ func dialRaw(t *testing.T, address string) *Conn {
 }
 
 func open(t *testing.T, address string) (*Session, *Stream) {
-	session := must(Dial(t.Context(), address))
+	session := must(Guard{}.Dial(t.Context(), address))
 	t.Cleanup(func() { session.Close() })
 	return session, must(session.Open())
 }
@@ -120,7 +122,7 @@ func TestASilentClientIsDropped(t *testing.T) {
 		client, server := net.Pipe()
 		defer client.Close()
 		start := time.Now()
-		if err := Serve(NewConn(server), nil); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) != 10*time.Second {
+		if err := (Guard{}).Serve(NewConn(server), nil); !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) != 10*time.Second {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})
@@ -151,7 +153,7 @@ func TestStreamsAreLimited(t *testing.T) {
 // Rule A1.
 func TestOnlyLoopbackIsBound(t *testing.T) {
 	for _, host := range []string{"0.0.0.0", "::", "192.0.2.1", ""} {
-		if listener, err := Listen(t.Context(), host, 0); err == nil {
+		if listener, err := (Guard{}).Listen(t.Context(), host, 0); err == nil {
 			listener.Close()
 			t.Errorf("%q was bound", host)
 		}
@@ -160,25 +162,24 @@ func TestOnlyLoopbackIsBound(t *testing.T) {
 
 // Rule A2. The kernel says that a closed socket is root's, so a root master must not believe it.
 func TestAClosedPeerHasNoOwner(t *testing.T) {
-	listener := must(Listen(t.Context(), "127.0.0.1", 0))
+	listener := must(Guard{}.Listen(t.Context(), "127.0.0.1", 0))
 	defer listener.Close()
 	client := dialRaw(t, listener.Addr().String())
 	server := must(listener.Accept())
 	defer server.Close()
-	if err := errors.Join(Admit(server), Admit(client.Conn)); err != nil {
-		t.Fatal(err)
-	}
+	must(Guard{}.Admit(NewConn(server), false))
+	must(Guard{}.Admit(client, false))
 	if other, err := ownedBy(os.Geteuid()+1, endpoint(server.RemoteAddr()), endpoint(server.LocalAddr())); other || err != nil {
 		t.Errorf("another user owns it: %v, %v", other, err)
 	}
 	client.Close()
-	if Admit(server) == nil {
+	if _, err := (Guard{}).Admit(NewConn(server), false); err == nil {
 		t.Error("a closed peer was admitted")
 	}
 }
 
 func TestDialGivesUpWithItsContext(t *testing.T) {
-	listener := must(Listen(t.Context(), "127.0.0.1", 0))
+	listener := must(Guard{}.Listen(t.Context(), "127.0.0.1", 0))
 	defer listener.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
@@ -187,7 +188,7 @@ func TestDialGivesUpWithItsContext(t *testing.T) {
 		cancel()
 		_, _ = io.Copy(io.Discard, conn)
 	}()
-	if _, err := Dial(ctx, listener.Addr().String()); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+	if _, err := (Guard{}).Dial(ctx, listener.Addr().String()); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -206,7 +207,8 @@ func TestVectors(t *testing.T) {
 		{"frame(Message)", "", wrap(&Heartbeat{})},
 		{"frame(Message)", "", wrap(Refuse("no"))},
 		{"frame(Message)", "", wrap(&RegisterWorker{Id: "w", Host: "127.0.0.1", Cores: 2, MemoryMib: 4096, Sparks: []*Spark{{Version: "4.1.2", Uids: map[string]int64{"A": -2}}}})},
-		{"frame(Message)", "", wrap(&Executor{AppId: "app-20270102065251-0000", Id: 1, State: Executor_EXITED, ExitCode: new(int32(0))})},
+		{"frame(Message)", "", wrap(&Attempt{Owner: "app-20270102065251-0000", Id: 1, State: Attempt_EXITED, ExitCode: new(int32(0))})},
+		{"frame(Message)", "", wrap(&Submit{Key: "k", Job: &Job{Arguments: []string{"true"}, Needs: &Needs{Driver: &Size{Cores: 1, MemoryMib: 64}}}})},
 		{"frame(Message)", "", wrap(&LaunchEnded{ExitCode: 143, Killed: true})},
 	} {
 		var frame strings.Builder

@@ -48,7 +48,11 @@ type identity struct {
 }
 
 func openFolder(path, host string) (*folder, error) {
-	locked, err := private.Lock(path, "worker")
+	lock := private.Lock
+	if path == "" {
+		lock, path = private.LockFree, "worker"
+	}
+	locked, err := lock(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another with --work-dir", err)
 	}

@@ -145,7 +145,7 @@ func TestExecutorsAreCountedConfiguredAndReplaced(t *testing.T) {
 	h.Must(0, syscall.Kill(h.Running(env, h.ExecutorClass)[0], syscall.SIGKILL))(t)
 	p.Await(`ferro: app-\S+ executor \d on \S+ failed: it was killed by SIGKILL`)
 	cluster.AwaitApp(app.Name, func(a *protocol.Application) bool {
-		return len(a.Executors) == 3 && a.Executors[2].State == protocol.Executor_RUNNING
+		return len(a.Executors) == 3 && a.Executors[2].State == protocol.Attempt_RUNNING
 	})
 
 	// The executors go with their worker, and the job goes on with another.
@@ -155,7 +155,7 @@ func TestExecutorsAreCountedConfiguredAndReplaced(t *testing.T) {
 	cluster.StartWorker("--cores", "1", "--memory", "1g")
 	equal(t, "who ran the task", p.Ask("run 1"), "[3]")
 	equal(t, "killExecutor", p.Ask("kill 3"), "true")
-	cluster.AwaitApp(app.Name, func(a *protocol.Application) bool { return a.Executors[3].State == protocol.Executor_KILLED })
+	cluster.AwaitApp(app.Name, func(a *protocol.Application) bool { return a.Executors[3].State == protocol.Attempt_KILLED })
 	p.Input.Close()
 	p.Expect(0)
 }

@@ -22,6 +22,7 @@ type Process struct {
 	Input io.WriteCloser // its stdin
 
 	t              T
+	env            conf.Env
 	stdout, stderr string // the paths of real files, so that a descendant cannot hold up Wait
 	done           chan struct{}
 }
@@ -30,7 +31,7 @@ type Process struct {
 func Start(t T, env conf.Env, command ...string) *Process {
 	t.Helper()
 	logs := t.TempDir()
-	p := &Process{Cmd: exec.Command(command[0], command[1:]...), t: t, stdout: logs + "/stdout", stderr: logs + "/stderr", done: make(chan struct{})}
+	p := &Process{Cmd: exec.Command(command[0], command[1:]...), t: t, env: env, stdout: logs + "/stdout", stderr: logs + "/stderr", done: make(chan struct{})}
 	stdout, stderr := Must(os.Create(p.stdout))(t), Must(os.Create(p.stderr))(t)
 	defer stdout.Close()
 	defer stderr.Close()
@@ -44,7 +45,11 @@ func Start(t T, env conf.Env, command ...string) *Process {
 	t.Cleanup(func() {
 		p.Input.Close()
 		p.Signal(syscall.SIGCONT)
-		p.Signal(syscall.SIGTERM)
+		if slices.Contains(command, "worker") { // That ends its jobs too.
+			p.Signal(syscall.SIGINT)
+		} else {
+			p.Signal(syscall.SIGTERM)
+		}
 		select {
 		case <-p.done:
 		case <-time.After(30 * time.Second):
@@ -74,6 +79,14 @@ func Run(t T, env conf.Env, command ...string) *Process {
 	p.Input.Close()
 	p.Wait()
 	return p
+}
+
+// Restart ends the process with a signal, and starts its command again.
+func (p *Process) Restart(signal syscall.Signal) *Process {
+	p.t.Helper()
+	p.Signal(signal)
+	p.Wait()
+	return Start(p.t, p.env, p.Args...)
 }
 
 // Signal signals the process, if it is still running.

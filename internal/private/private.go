@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -79,21 +82,55 @@ type Folder struct {
 
 var errLocked = errors.New("another daemon is using it")
 
-// Lock creates and locks the folder at path. With no path, it takes the first free one of name,
-// name-2 and so on in [StateDir], so that several daemons can run with no settings.
-func Lock(path, name string) (*Folder, error) {
-	if path != "" {
-		return lock(path)
-	}
+// handover is how long a daemon that is exiting may take to let go of its folder.
+const handover = 250 * time.Millisecond
+
+// Lock creates and locks the folder at path.
+func Lock(path string) (*Folder, error) { return lockAny(path) }
+
+// LockFree locks one of name, name-2 and so on in [StateDir], so that several daemons can run with no settings. It
+// takes the free one that was used last, whose work a daemon that restarts must go on with, or else a new one.
+func LockFree(name string) (*Folder, error) {
 	state, err := StateDir()
 	if err != nil {
 		return nil, err
 	}
-	folder, err := lock(filepath.Join(state, name))
-	for n := 2; errors.Is(err, errLocked); n++ {
-		folder, err = lock(filepath.Join(state, fmt.Sprintf("%s-%d", name, n)))
+	nth := func(n int) string {
+		return filepath.Join(state, strings.TrimSuffix(fmt.Sprintf("%s-%d", name, n), "-1"))
+	}
+	var existing []string
+	for exists(nth(len(existing) + 1)) {
+		existing = append(existing, nth(len(existing)+1))
+	}
+	slices.SortStableFunc(existing, func(x, y string) int { return lastUse(y).Compare(lastUse(x)) })
+	folder, err := lockAny(existing...)
+	for n := len(existing) + 1; errors.Is(err, errLocked); n++ {
+		folder, err = lock(nth(n))
 	}
 	return folder, err
+}
+
+func lastUse(dir string) (last time.Time) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
+}
+
+// lockAny locks the first of the folders that is free, or soon will be.
+func lockAny(paths ...string) (folder *Folder, err error) {
+	err = errLocked
+	for began := time.Now(); len(paths) > 0 && time.Since(began) < handover; time.Sleep(5 * time.Millisecond) {
+		for _, path := range paths {
+			if folder, err = lock(path); !errors.Is(err, errLocked) {
+				return folder, err
+			}
+		}
+	}
+	return nil, err
 }
 
 func lock(path string) (*Folder, error) {

@@ -1,15 +1,18 @@
 package artifact
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ferro-launch/ferro/internal/sweep"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -22,14 +25,14 @@ func must[V any](value V, err error) V {
 
 // serve returns a store, a session with it, and a channel that has a value for each stream that it has served.
 func serve(t *testing.T) (Store, *protocol.Session, <-chan struct{}) {
-	store, listener, served := Open(t.TempDir()), must(protocol.Listen(t.Context(), "127.0.0.1", 0)), make(chan struct{}, 16)
-	go protocol.Accept(t.Context(), listener, func(conn *protocol.Conn) {
-		_ = protocol.Serve(conn, func(stream *protocol.Stream) {
+	store, listener, served := Open(t.TempDir()), must(protocol.Guard{}.Listen(t.Context(), "127.0.0.1", 0)), make(chan struct{}, 16)
+	go protocol.Accept(t.Context(), listener, 10, func(conn *protocol.Conn) {
+		_ = protocol.Guard{}.Serve(conn, func(stream *protocol.Stream) {
 			store.Serve(stream, must(stream.Recv()))
 			served <- struct{}{}
 		})
 	})
-	return store, must(protocol.Dial(t.Context(), listener.Addr().String())), served
+	return store, must(protocol.Guard{}.Dial(t.Context(), listener.Addr().String())), served
 }
 
 // Rule F2.
@@ -38,7 +41,9 @@ func TestAnArtifactTravelsOnce(t *testing.T) {
 	for _, content := range []string{"", strings.Repeat("ferro", 300_000)} {
 		source := filepath.Join(t.TempDir(), "source")
 		must(0, os.WriteFile(source, []byte(content), 0o600))
-		a, cache := must(Upload(session, source, "name")), Open(t.TempDir())
+		file, cache := must(Stat(source, "name")), Open(t.TempDir())
+		must(0, file.Upload(session, nil))
+		a := file.Artifact
 		must(0, cache.Download(session, a))
 		if path, have := cache.Path(a); !have || string(must(os.ReadFile(path))) != content {
 			t.Errorf("%d bytes did not arrive", len(content))
@@ -84,6 +89,49 @@ func TestABadUploadLeavesNothing(t *testing.T) {
 	for _, pattern := range []string{"/[^.]*", "/.incoming/*"} {
 		if left := must(filepath.Glob(store.dir + pattern)); len(left) > 0 {
 			t.Errorf("%q are left", left)
+		}
+	}
+}
+
+// Rule F3.
+func TestNamesStayInTheFolder(t *testing.T) {
+	store, session, _ := serve(t)
+	file := must(Stat("artifact.go", "fine"))
+	if err := store.Check(&protocol.Artifact{Digest: strings.Repeat("0", 64), Name: "fine"}); !protocol.Temporary(err) {
+		t.Errorf("a missing artifact: %v", err)
+	}
+	must(0, file.Upload(session, nil))
+	must(0, store.Check(file.Artifact))
+	for _, name := range []string{"", ".", "..", "../x", "/x", "a/b", "a\x00"} {
+		for _, a := range []*protocol.Artifact{{Name: name}, {Name: "fine", UnpackAs: cmp.Or(name, "x/")}} {
+			if a.Digest, a.Size = file.Digest, file.Size; store.Check(a) == nil {
+				t.Errorf("%v was allowed", a)
+			}
+		}
+	}
+}
+
+// Rule F4.
+func TestSweepKeepsWhatIsNeededOrNew(t *testing.T) {
+	store := Open(t.TempDir())
+	ages := map[string]time.Duration{"a": 9 * time.Hour, "b": 8 * time.Hour, "c": 3 * time.Hour, "d": 2 * time.Hour, "e": 0, "f": 0}
+	for name, age := range ages {
+		path := filepath.Join(store.dir, strings.Repeat(name, 64))
+		must(0, os.WriteFile(path, make([]byte, 10), 0o600))
+		must(0, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
+	}
+	must(0, os.WriteFile(filepath.Join(store.dir, "notes"), nil, 0o600))
+	for _, step := range []struct {
+		maxSize int64
+		left    string
+	}{{100, "acdefn"}, {30, "adefn"}, {1, "aefn"}} {
+		store.Sweep(sweep.Policy{Interval: time.Minute, MaxAge: 5 * time.Hour, MaxSize: step.maxSize}, map[string]bool{strings.Repeat("a", 64): true})
+		left := ""
+		for _, entry := range must(os.ReadDir(store.dir)) {
+			left += entry.Name()[:1]
+		}
+		if left != step.left {
+			t.Errorf("within %d bytes: %s are left, want %s", step.maxSize, left, step.left)
 		}
 	}
 }
