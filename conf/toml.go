@@ -3,6 +3,7 @@ package conf
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 
 // parseTOML reads ferro.toml. A setting's name is its tables and key, joined by dots.
 func parseTOML(path, text string, layer Layer) ([]Value, error) {
+	if !shallow(text) {
+		return nil, fmt.Errorf(`%s: a name is over %d bytes, or nested over %d deep: write each setting as "spark.some.name" = "value"`, path, maxNameLength, maxNameParts)
+	}
 	var root map[string]any
 	meta, err := toml.Decode(text, &root)
 	if parseError, ok := errors.AsType[toml.ParseError](err); ok {
@@ -45,6 +49,42 @@ func parseTOML(path, text string, layer Layer) ([]Value, error) {
 		values = append(values, Value{name, text, layer, path})
 	}
 	return values, nil
+}
+
+// Limits on a name with its tables. A list counts as a part.
+const maxNameLength, maxNameParts = 1024, 32
+
+const tomlString = `"""(?:\\.?|[^\\])*?(?:"{3,5}|$)|'''.*?(?:'{3,5}|$)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?`
+
+// tomlToken matches a key or a plain value, a comment, or one mark.
+var tomlToken = regexp.MustCompile(`(?s)(?:` + tomlString + `|[^][{}=,#\n])+|#[^\n]*|.`)
+
+// shallow reports whether every name is within the limits. The library has none, and takes memory in the
+// square of a name's depth.
+func shallow(text string) bool {
+	path := []string{"", ""} // the table, and then the key at each depth
+	word, inValue := "", false
+	for _, token := range tomlToken.FindAllString(text, -1) {
+		switch token {
+		case "[", "{":
+			path = append(path, "")
+		case "]", "}":
+			if path = path[:max(len(path)-1, 2)]; !inValue {
+				path[0], path[1] = word, ""
+			}
+		case "=":
+			path[len(path)-1], inValue = word, true
+		case "\n":
+			inValue = inValue && len(path) > 2
+		default:
+			word = strings.TrimSpace(token)
+			continue
+		}
+		if name := strings.Join(path, "."); len(name) > maxNameLength || strings.Count(name, ".") > maxNameParts {
+			return false
+		}
+	}
+	return true
 }
 
 // tomlText writes a value as Spark reads it. A list is joined by commas.
