@@ -11,7 +11,10 @@ import (
 
 // A reader takes Scala values out of decoded objects, in the forms of both Scala 2.12 and 2.13.
 // After a value of an unexpected shape, err is set and results are zero.
-type reader struct{ err error }
+type reader struct {
+	err  error
+	text int // bytes of text taken. A stream can refer to one long string many times.
+}
 
 func (r *reader) unexpected(what string, value any) {
 	got := fmt.Sprintf("%T", value)
@@ -39,6 +42,12 @@ func as[T any](r *reader, value any) T {
 	typed, ok := value.(T)
 	if !ok && value != nil {
 		r.unexpected(fmt.Sprintf("%T", typed), value)
+	}
+	if text, ok := value.(string); ok {
+		if r.text += len(text); r.text > serial.MaxBytes {
+			r.err = cmp.Or(r.err, fmt.Errorf("it holds over %d bytes of text", serial.MaxBytes))
+			return *new(T)
+		}
 	}
 	return typed
 }
@@ -84,7 +93,7 @@ func (r *reader) items(value any) []any {
 		}
 		var all []any
 		for _, leaf := range leaves {
-			if array, ok := leaf.(*serial.Array); ok {
+			if array, ok := leaf.(*serial.Array); ok && len(array.Items) <= 32 {
 				all = append(all, array.Items...)
 			}
 		}
