@@ -45,8 +45,8 @@ func newCodec[T any](key bool) (Codec[T], error) {
 			return w.out, w.err
 		},
 		Decode: func(data []byte) (item T, err error) {
-			r := reader{shape: shape, in: data}
-			r.read(reflect.ValueOf(&item).Elem())
+			r := reader{shape: shape, in: data, room: uint64(len(data))}
+			r.read(reflect.ValueOf(&item).Elem(), 0)
 			return item, r.err
 		},
 	}
@@ -73,7 +73,10 @@ var stringCodec = Codec[string]{
 var intCodec = Codec[int]{
 	Append: func(buffer []byte, item int) ([]byte, error) { return binary.AppendVarint(buffer, int64(item)), nil },
 	Decode: func(data []byte) (int, error) {
-		n, _ := binary.Varint(data)
+		n, size := binary.Varint(data)
+		if size <= 0 {
+			return 0, errDamaged
+		}
 		return int(n), nil
 	},
 	Copy: func(item int) (int, int, error) { return item, 0, nil },
@@ -145,6 +148,7 @@ type writer struct {
 func (w *writer) number(n uint64) { w.out = binary.AppendUvarint(w.out, n) }
 
 // write appends an addressable value. A pointer, slice or map starts with 0 if it is nil, else 1 plus its length.
+// Every value takes at least a byte.
 func (w *writer) write(v reflect.Value, depth int) {
 	switch kind := v.Kind(); {
 	case w.err != nil:
@@ -164,6 +168,8 @@ func (w *writer) write(v reflect.Value, depth int) {
 		w.number(bits.ReverseBytes64(math.Float64bits(v.Float()))) // Round numbers end in zeros.
 	case kind == reflect.String:
 		w.out = AppendRecord(w.out, v.String())
+	case kind == reflect.Struct && v.NumField() == 0:
+		w.number(0)
 	case kind == reflect.Struct:
 		for i := range v.NumField() {
 			w.write(v.Field(i), depth+1)
@@ -203,37 +209,66 @@ func (w *writer) writeMap(v reflect.Value, depth int) {
 	w.out = append(before, slices.Concat(entries...)...)
 }
 
-// A reader reads only what a writer of the same shape wrote.
+var errDamaged = errors.New("an item's bytes are damaged")
+
+// A reader reads what a writer of the same shape wrote. After an error it reads nothing more.
 type reader struct {
 	*shape
-	in  []byte
-	err error
+	in   []byte
+	room uint64 // how many more items the input can hold in slices and maps
+	err  error
 }
 
 func (r *reader) number() uint64 {
 	n, size := binary.Uvarint(r.in)
+	if size <= 0 {
+		r.err = errDamaged
+		return 0
+	}
 	r.in = r.in[size:]
 	return n
 }
 
 func (r *reader) take(n uint64) (data []byte) {
+	if n > uint64(len(r.in)) {
+		r.err = errDamaged
+		return nil
+	}
 	data, r.in = r.in[:n], r.in[n:]
 	return data
 }
 
+// length returns n as the length of a slice or a map, or 0 if the input is too short for that.
+func (r *reader) length(n uint64) int {
+	if n > r.room {
+		r.err = errDamaged
+		return 0
+	}
+	r.room -= n
+	return int(n)
+}
+
 // read fills a zero value.
-func (r *reader) read(v reflect.Value) {
-	if r.marshals[v.Type()] {
-		r.err = errors.Join(r.err, v.Addr().Interface().(marshaler).UnmarshalBinary(bytes.Clone(r.take(r.number()))))
+func (r *reader) read(v reflect.Value, depth int) {
+	switch {
+	case r.err != nil:
 		return
-	} else if v.Kind() == reflect.Struct {
+	case depth > maxDepth:
+		r.err = errDamaged
+		return
+	case r.marshals[v.Type()]:
+		if data := r.take(r.number()); r.err == nil {
+			r.err = v.Addr().Interface().(marshaler).UnmarshalBinary(bytes.Clone(data))
+		}
+		return
+	case v.Kind() == reflect.Struct && v.NumField() > 0:
 		for i := range v.NumField() {
-			r.read(v.Field(i))
+			r.read(v.Field(i), depth+1)
 		}
 		return
 	}
 	switch n, kind := r.number(), v.Kind(); {
-	case n == 0:
+	case n == 0 || kind == reflect.Struct:
 	case kind == reflect.Bool:
 		v.SetBool(true)
 	case v.CanInt():
@@ -246,23 +281,25 @@ func (r *reader) read(v reflect.Value) {
 		v.SetString(string(r.take(n)))
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		r.read(v.Elem())
+		r.read(v.Elem(), depth+1)
 	case kind == reflect.Map:
-		v.Set(reflect.MakeMapWithSize(v.Type(), int(n-1)))
-		for range n - 1 {
+		length := r.length(n - 1)
+		v.Set(reflect.MakeMapWithSize(v.Type(), length))
+		for range length {
 			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-			r.read(key)
-			r.read(value)
+			r.read(key, depth+1)
+			r.read(value, depth+1)
 			v.SetMapIndex(key, value)
 		}
 	case v.Type() == reflect.TypeFor[[]byte]():
 		v.SetBytes(append([]byte{}, r.take(n-1)...))
 	default:
 		if kind == reflect.Slice {
-			v.Set(reflect.MakeSlice(v.Type(), int(n-1), int(n-1)))
+			length := r.length(n - 1)
+			v.Set(reflect.MakeSlice(v.Type(), length, length))
 		}
 		for i := range v.Len() {
-			r.read(v.Index(i))
+			r.read(v.Index(i), depth+1)
 		}
 	}
 }

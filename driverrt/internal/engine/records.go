@@ -28,9 +28,12 @@ const bufferSize = 32 << 10
 // next reads a record into buffer's space.
 func (r *recordReader) next(buffer []byte) ([]byte, bool) {
 	size, err := binary.ReadUvarint(r.in)
-	if err == nil {
-		buffer = slices.Grow(buffer[:0], int(size))[:size]
-		if _, err = io.ReadFull(r.in, buffer); errors.Is(err, io.EOF) {
+	// The buffer grows as the data arrives, since the size may be damaged.
+	for buffer = buffer[:0]; err == nil && uint64(len(buffer)) < size; {
+		have := len(buffer)
+		more := int(min(size-uint64(have), uint64(max(have, bufferSize))))
+		buffer = slices.Grow(buffer, more)[:have+more]
+		if _, err = io.ReadFull(r.in, buffer[have:]); errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 	}
@@ -56,6 +59,9 @@ func (c Codec[T]) EncodeAll(items []T) (records []byte, err error) {
 func (c Codec[T]) DecodeAll(items []T, records []byte) ([]T, error) {
 	for len(records) > 0 {
 		size, n := binary.Uvarint(records)
+		if n <= 0 || size > uint64(len(records)-n) {
+			return nil, errDamaged
+		}
 		item, err := c.Decode(records[n : n+int(size)])
 		if err != nil {
 			return nil, err
