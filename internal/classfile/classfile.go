@@ -84,7 +84,11 @@ type parser struct {
 	data []byte
 	bad  bool
 	pool []constant
+	room int // how much more text the file may refer to
 }
+
+// maxExpansion bounds the text that a file refers to, as a multiple of its size. It can name one long constant many times.
+const maxExpansion = 64
 
 type constant struct {
 	text string // of a Utf8 entry
@@ -101,7 +105,7 @@ var skippedSizes = map[byte]int{3: 4, 4: 4, 9: 4, 10: 4, 11: 4, 12: 4, 15: 3, 16
 
 // Parse reads a class file.
 func Parse(data []byte) (*Class, error) {
-	p := &parser{data: data}
+	p := &parser{data: data, room: maxExpansion * len(data)}
 	if p.u32() != 0xCAFEBABE {
 		return nil, errors.New("not a class file")
 	}
@@ -183,10 +187,11 @@ func (p *parser) className(index uint16) string { return dotted(p.at(p.at(index)
 func dotted(name string) string { return strings.ReplaceAll(name, "/", ".") }
 
 func (p *parser) at(index uint16) constant {
-	if int(index) >= len(p.pool) {
+	if int(index) >= len(p.pool) || len(p.pool[index].text) > p.room {
 		p.bad = true
 		return constant{}
 	}
+	p.room -= len(p.pool[index].text)
 	return p.pool[index]
 }
 
