@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -15,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/classfile"
 	"github.com/ferro-launch/ferro/launcher/option"
 )
 
@@ -145,8 +145,7 @@ func mainClass(path string) (string, error) {
 		return "", fmt.Errorf("%q is not a readable JAR (%w): build or copy it again", path, err)
 	}
 	defer jar.Close()
-	manifest, _ := fs.ReadFile(jar, "META-INF/MANIFEST.MF")
-	unfolded := strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r", "\n").Replace(string(manifest))
+	unfolded := strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r", "\n").Replace(string(classfile.Manifest(jar)))
 	if match := mainClassLine.FindStringSubmatch(unfolded); match != nil {
 		return match[1], nil
 	}

@@ -66,13 +66,27 @@ func (jars Jars) Class(name string) (*Class, error) {
 	return nil, fmt.Errorf("class %s: %w", name, fs.ErrNotExist)
 }
 
+// maxEntry is the most that is read of a class or a manifest. A jar's own word on their sizes may be anything.
+const maxEntry = 16 << 20
+
+// Manifest returns what can be read of a jar's manifest.
+func Manifest(jar fs.FS) []byte {
+	in, err := jar.Open("META-INF/MANIFEST.MF")
+	if err != nil {
+		return nil
+	}
+	defer in.Close()
+	data, _ := io.ReadAll(io.LimitReader(in, maxEntry))
+	return data
+}
+
 func parseEntry(file *zip.File) (*Class, error) {
 	in, err := file.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close()
-	data, err := io.ReadAll(in)
+	data, err := io.ReadAll(io.LimitReader(in, maxEntry))
 	if err != nil {
 		return nil, err
 	}

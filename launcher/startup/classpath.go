@@ -140,7 +140,7 @@ func entryNames(path string, visit func(name string) error) error {
 		return err
 	}
 	defer jar.Close()
-	if manifest, _ := fs.ReadFile(jar, "META-INF/MANIFEST.MF"); addsEntries.Match(manifest) {
+	if addsEntries.Match(classfile.Manifest(jar)) {
 		return errors.New("its manifest adds to the class path")
 	}
 	for _, file := range jar.File {
