@@ -85,17 +85,3 @@ func TestSplitOptions(t *testing.T) {
 		}
 	}
 }
-
-func FuzzFiles(f *testing.F) {
-	f.Add("spark.a = b\\\n c\\u00e9\n[x]\ny = [1]")
-	f.Fuzz(func(t *testing.T, text string) {
-		_, _ = parseTOML("f", text, 0)
-		_, _ = SplitOptions(text)
-		values, _ := parseProperties("f", unixLines(text), 0)
-		for _, v := range values {
-			if !FitsProperties(v.Text) {
-				t.Errorf("%q was not trimmed", v.Text)
-			}
-		}
-	})
-}

@@ -54,7 +54,8 @@ func (b *bench) clusters() [2]string {
 	size := []string{"--cores", "2", "--memory", "2g"}
 	cluster := h.StartMaster(b, b.env)
 	cluster.StartWorker(size...)
-	return [2]string{h.StartApache(b, b.env, b.home, size...), cluster.URL}
+	apache, _ := h.StartApache(b, b.env, b.home, size...)
+	return [2]string{apache, cluster.URL}
 }
 
 // settle waits until the last job's executors have gone, so that they do not slow the next.

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,12 +85,7 @@ func TestWhatTheMasterDoesNotServeIsRefusedByName(t *testing.T) {
 	worker := h.Start(t, h.ApacheEnv(env, home), home+"/bin/spark-class", "org.apache.spark.deploy.worker.Worker", "--webui-port", "0", "-d", t.TempDir(), cluster.URL)
 	contains(t, worker.Expect(1).Stderr(), "is an Apache Spark worker, and this is a Ferro master: run `ferro worker`")
 	cluster.Master.Await("is an Apache Spark worker")
-	for want, args := range map[string][]string{
-		"Ferro: .* use --deploy-mode client":     {"--deploy-mode", "cluster"},
-		"Ferro: .* set spark.authenticate=false": {"-c", "spark.authenticate=true", "-c", "spark.authenticate.secret=x"},
-	} {
-		apache(t, env, home, slices.Concat([]string{"--master", cluster.URL}, args, jobs(t)[0])...).Await(want)
-	}
+	apache(t, env, home, slices.Concat([]string{"--master", cluster.URL, "-c", "spark.authenticate=true", "-c", "spark.authenticate.secret=x"}, jobs(t)[0])...).Await("Ferro: .*secret")
 	status := cluster.Status("")
 	equal(t, "what was started", len(status.Workers)+len(status.Applications), 0)
 }
@@ -96,10 +93,89 @@ func TestWhatTheMasterDoesNotServeIsRefusedByName(t *testing.T) {
 // This also shows that the expected results are those of Apache's own cluster.
 func TestSubmitToAnApacheCluster(t *testing.T) {
 	env := withSpark(t)
-	url := h.StartApache(t, env, env["SPARK_HOME"])
+	url, restPort := h.StartApache(t, env, env["SPARK_HOME"], "--cores", "3", "--memory", "3g")
 	for _, job := range jobs(t) {
 		p := h.Run(t, env, submit(append([]string{"--master", url}, job...)...)...)
 		equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
 		equal(t, "Ferro's messages", strings.Count(p.Stderr(), "ferro: "), 0)
+	}
+
+	// Cluster mode needs no Java here. The API is found from the master's own port, or at the port that is named.
+	env = env.With(conf.Env{"JAVA_HOME": "/nonexistent", "SPARK_HOME": ""})
+	rest, cluster := "spark://127.0.0.1:"+restPort, []string{"--master", url, "-c", "spark.master.rest.port=" + restPort, "--deploy-mode", "cluster"}
+	wait := func(args ...string) *h.Process {
+		return h.Start(t, env, submit(slices.Concat(cluster, []string{"--wait"}, args)...)...)
+	}
+	wait(jobs(t)[0]...).Expect(0)
+	contains(t, wait("--class", "Missing", h.Jobs(t)).Expect(1).Stderr(), "the driver is FAILED")
+	stuck := wait(append([]string{"--executor-memory", "9g"}, jobs(t)[0]...)...)
+	id := stuck.Await(`(driver-\S+): the driver is RUNNING`)
+	equal(t, "its state", airflowState(h.Run(t, env, submit("--master", rest, "--status", id)...).Expect(0).Stdout()), "RUNNING")
+	h.Run(t, env, submit("--master", rest, "--kill", id)...).Expect(0)
+	stuck.Expect(143)
+	h.Run(t, env, submit("--master", rest, "--status", "driver-0")...).Expect(1)
+	refused(t, h.Run(t, env, submit(append(cluster, h.Job("rdd.py"))...)...), "runs only JARs")
+}
+
+// airflowState reads a status as Airflow's hook does. "" is a reply after which it asks again.
+func airflowState(text string) string {
+	valid, state := false, ""
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if valid = valid || strings.Contains(line, "submissionId"); strings.Contains(line, "driverState") {
+			state = strings.TrimSpace(strings.NewReplacer(",", "", `"`, "").Replace(strings.Split(line, " : ")[1]))
+		}
+	}
+	if valid && state == "" {
+		return "UNKNOWN"
+	}
+	return state
+}
+
+var airflowID = regexp.MustCompile(`driver-[0-9\-]+`)
+
+func TestApachesClientsInClusterMode(t *testing.T) {
+	for _, version := range h.Supported {
+		t.Run(version, func(t *testing.T) {
+			env := withSpark(t).With(conf.Env{"SUBMITTERS_OWN": "x"})
+			cluster, home := h.StartMaster(t, env), warmSpark(t, env, version)
+			h.Start(t, env.With(conf.Env{"SUBMITTERS_OWN": ""}), binary, "worker", cluster.URL, "--cores", "2", "--memory", "2g", "--webui-port", "0",
+				"--spark-home", home, "--spark-home", env["SPARK_HOME"]).Await("worker registered")
+			client := func(args ...string) *h.Process {
+				return apache(t, env, home, append([]string{"--master", cluster.URL}, args...)...)
+			}
+			inCluster := func(args ...string) *h.Process {
+				return client(append([]string{"--deploy-mode", "cluster"}, args...)...)
+			}
+
+			byRPC := inCluster(append([]string{"-c", "spark.master.rest.enabled=false"}, jobs(t)[0]...)...)
+			id := byRPC.Await(`submitted as (driver-\S+)`)
+			equal(t, "the driver's release", cluster.AwaitState(id, protocol.Submission_RUNNING).SparkVersion, version)
+			for pid, args := range h.Processes(env) {
+				if environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); strings.Contains(strings.Join(args, " "), id) {
+					equal(t, "the submitter's variables", strings.Count(string(environ), "SUBMITTERS_OWN=x"), 0)
+				}
+			}
+			equal(t, "output", cluster.Run("logs", "-f", id).Expect(0).Stdout(), h.SumOutput())
+			contains(t, byRPC.Expect(0).Stderr(), "State of "+id+" is ")
+
+			byREST := inCluster(append([]string{"-c", "spark.master.rest.enabled=true", "--driver-cores", "9"}, jobs(t)[0]...)...).Expect(0)
+			id = airflowID.FindString(byREST.Stderr())
+			status := client("--status", id).Expect(0).Stderr()
+			equal(t, "its state", airflowState(status), "SUBMITTED")
+			contains(t, status, "its driver needs 9 cores and 1g, but the largest worker has 2 cores and 2g")
+			if version == h.Latest {
+				client("--kill", id).Expect(0)
+				failing := inCluster("-c", "spark.master.rest.enabled=false", "-c", conf.Wait.Key+"=true", "--class", "Missing", h.Jobs(t))
+				contains(t, failing.Expect(255).Stderr(), "exited with code 101")
+			} else {
+				byRPC = h.Start(t, h.ApacheEnv(env, home), home+"/bin/spark-class", "org.apache.spark.deploy.Client", "kill", cluster.URL, id)
+				client("--kill", cluster.Queue("--driver-cores", "9", "true")).Expect(0)
+				byRPC.Expect(0)
+			}
+			for _, s := range cluster.Status("").Submissions {
+				equal(t, "it was killed", s.State == protocol.Submission_KILLED, s.Cores == 9)
+			}
+		})
 	}
 }

@@ -148,9 +148,10 @@ func TestExecutorsAreCountedConfiguredAndReplaced(t *testing.T) {
 		return len(a.Executors) == 3 && a.Executors[2].State == protocol.Attempt_RUNNING
 	})
 
-	// The executors go with their worker, and the job goes on with another.
-	worker.Signal(syscall.SIGKILL)
-	h.Eventually(t, "the executors have gone", func() bool { return len(h.Running(env, h.ExecutorClass)) == 0 })
+	// The executors go with a worker that leaves, and the job goes on with another.
+	worker.Signal(syscall.SIGINT)
+	worker.Expect(0)
+	equal(t, "executors left", len(h.Running(env, h.ExecutorClass)), 0)
 	p.Await("Master removed worker")
 	cluster.StartWorker("--cores", "1", "--memory", "1g")
 	equal(t, "who ran the task", p.Ask("run 1"), "[3]")

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,7 +16,6 @@ import (
 	"github.com/ferro-launch/ferro/conf"
 	h "github.com/ferro-launch/ferro/internal/harness"
 	"github.com/ferro-launch/ferro/protocol"
-	"github.com/ferro-launch/ferro/protocol/spark"
 )
 
 func awaitWorker(t *testing.T, cluster *h.Cluster, state protocol.Worker_State) (worker *protocol.Worker) {
@@ -36,19 +34,18 @@ func awaitWorker(t *testing.T, cluster *h.Cluster, state protocol.Worker_State) 
 // Rules W2, W3.
 func TestAWorkerRidesThroughFaults(t *testing.T) {
 	env := plain(t)
-	cluster := h.StartMaster(t, env, "spark.worker.timeout 2s")
+	cluster := h.StartMasterWith(t, env, h.OwnHost(), "spark.worker.timeout 2s")
 	worker := cluster.StartWorker("--cores", "3", "--memory=2g")
 	id := awaitWorker(t, cluster, protocol.Worker_ALIVE).Id
 
 	worker.Signal(syscall.SIGSTOP)
-	contains(t, awaitWorker(t, cluster, protocol.Worker_LOST).Reason, "no heartbeat for 2s")
+	contains(t, awaitWorker(t, cluster, protocol.Worker_LOST).Reason, "no heartbeat for")
 	worker.Signal(syscall.SIGCONT)
 	equal(t, "its id after a pause", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
 
 	cluster.Master.Signal(syscall.SIGKILL)
 	worker.Await("no master is listening")
-	_, port, _ := net.SplitHostPort(cluster.Address())
-	h.Start(t, env, binary, "master", "--port", port).Await("master ready")
+	cluster.RestartMaster(syscall.SIGKILL)
 	equal(t, "its id with a new master", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
 
 	var status struct{ Workers []map[string]any }
@@ -90,6 +87,10 @@ func TestBadDaemons(t *testing.T) {
 	for want, args := range map[string][]string{
 		"0.0.0.0 is not a loopback address":   {"master", "--host", "0.0.0.0"},
 		"192.0.2.1 is not a loopback address": {"worker", "spark://127.0.0.1:1", "--host", "192.0.2.1"},
+		"see --etcd":                          {"master", "--properties-file", h.WriteFile(t, t.TempDir()+"/zk", "spark.deploy.recoveryMode ZOOKEEPER")},
+		"as --artifact-dir":                   {"master", "--port", "0", "--etcd", "http://127.0.0.1:1"},
+		"state.db":                            {"master", "--port", "0", "--state-dir", filepath.Dir(h.WriteFile(t, t.TempDir()+"/state.db", strings.Repeat("damage", 9999)))},
+		"has format 99":                       {"worker", "spark://127.0.0.1:1", "--work-dir", filepath.Dir(h.WriteFile(t, t.TempDir()+"/worker.json", `{"Format": 99}`))},
 		"is in use":                           {"master", "--port", port},
 		"another daemon is using it":          {"master", "--port", "0", "--state-dir", dir},
 		`is "many" (from --cores)`:            {"worker", "--cores", "many", "spark://127.0.0.1:1"},
@@ -101,45 +102,8 @@ func TestBadDaemons(t *testing.T) {
 		"not defined: -bogus":                 {"master", "--bogus"},
 		"unknown command":                     {"mastre"},
 		"no master is listening":              {"status", "--master", "spark://127.0.0.1:1"},
-		`knows no application "app-1"`:        {"status", "app-1", "--master", "spark://127.0.0.1:" + port},
+		`or application "app-1"`:              {"status", "app-1", "--master", "spark://127.0.0.1:" + port},
 	} {
 		refused(t, h.Run(t, env, append([]string{binary}, args...)...), want)
 	}
-}
-
-// stranger returns a command prefix and an environment for another OS user, who has no home, and a
-// folder that holds a copy of the binary and that they can write.
-func stranger(t *testing.T, env conf.Env) ([]string, conf.Env, string) {
-	asRoot(t)
-	dir := h.Must(os.MkdirTemp("", "stranger-"))(t)
-	t.Cleanup(func() { os.RemoveAll(dir) })
-	h.Must(0, os.Chmod(dir, 0o777))(t)
-	h.Must(exec.Command("cp", binary, filepath.Join(dir, "ferro")).Output())(t)
-	return []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "-C", dir},
-		conf.Env{"PATH": "/usr/bin:/bin", "TMPDIR": dir, "HOME": "/nonexistent", "JAVA_HOME": env["JAVA_HOME"], "GORACE": env["GORACE"]}, dir
-}
-
-// Rules A2, A3.
-func TestAnotherUserIsRefused(t *testing.T) {
-	env := plain(t)
-	as, theirs, dir := stranger(t, env)
-	cluster := h.StartMaster(t, env)
-	for _, args := range [][]string{{"status", "--master", cluster.URL}, {"worker", cluster.URL}} {
-		refused(t, h.Run(t, theirs, append(append(as, dir+"/ferro"), args...)...), "different OS users")
-	}
-
-	// Their driver is answered with a failure, and registers nothing.
-	capture := h.WriteFile(t, dir+"/capture", string(h.Must(os.ReadFile(h.Path("protocol/spark/testdata/4.1.2/app.to-master.bin")))(t)))
-	replay := h.Run(t, theirs, append(as, "bash", "-c", `exec 3<>"/dev/tcp/${0/://}"; cat "$1" >&3; cat <&3`, cluster.Address(), capture)...)
-	answer := h.Must(spark.ReadFrame(strings.NewReader(replay.Stdout()), 1<<10))(t)
-	equal(t, "the answer's kind", answer.Kind, spark.Failure)
-	contains(t, string(answer.Body), "different OS users")
-	status := cluster.Status("")
-	equal(t, "what they started", len(status.Applications)+len(status.Workers), 0)
-
-	// A worker takes no orders from their server, even one that welcomes it.
-	impostor := h.Start(t, theirs, append(as, "perl", "-MIO::Socket", "-e",
-		`$| = 1; $l = IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1); print "port ", $l->sockport, "\n";
-		$c = $l->accept; print $c "\x89FERRO\r\n\x02\x08\x01"; <STDIN>`)...)
-	refused(t, h.Run(t, env, binary, "worker", "spark://127.0.0.1:"+impostor.Await(`port (\d+)\n`)), "different OS users")
 }

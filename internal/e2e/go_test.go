@@ -187,13 +187,13 @@ func TestGoFailures(t *testing.T) {
 
 // Rule F3.
 func TestAFileCannotLeaveItsExecutorsFolder(t *testing.T) {
-	cluster := h.StartMaster(t, plain(t), "spark.deploy.maxExecutorRetries 1")
-	cluster.StartWorker()
-	session := h.Must(protocol.Dial(context.Background(), cluster.Address()))(t)
+	cluster := h.StartMaster(t, plain(t))
+	session := h.Must(cluster.Client().Connect(context.Background()))(t)
 	defer session.Close()
-	file := h.Must(artifact.Upload(session, "/bin/true", "../escaped"))(t)
+	upload := h.Must(artifact.Stat("/bin/true", "../escaped"))(t)
+	file := h.Must(upload.Artifact, upload.Upload(session, nil))(t)
 	stream := h.Must(session.Request(&protocol.RegisterApplication{
-		ExecutorMemoryMib: 1, Command: &protocol.Command{Program: file, Platform: protocol.Platform, Files: []*protocol.Artifact{file}},
+		Profile: &protocol.Profile{MemoryMib: 1}, Command: &protocol.Command{Program: file, Platform: protocol.Platform, Files: []*protocol.Artifact{file}},
 	}))(t)
 	var err error
 	for err == nil {

@@ -101,7 +101,7 @@ func TestAHomesDaemonScripts(t *testing.T) {
 	contains(t, script("start-worker", "--cores", "many", url).Expect(1).Stderr(), "many")
 	script("start-worker", url).Expect(0)
 	status := func() *protocol.Status {
-		return h.Must(protocol.Ask[*protocol.Status](t.Context(), []string{strings.TrimPrefix(url, "spark://")}, &protocol.GetStatus{}))(t)
+		return h.Must(protocol.Ask[*protocol.Status](t.Context(), protocol.Client{Addresses: []string{strings.TrimPrefix(url, "spark://")}}, &protocol.GetStatus{}))(t)
 	}
 	h.Eventually(t, "two workers are up", func() bool { return len(status().Workers) == 2 })
 	equal(t, "a worker's cores", status().Workers[1].Cores, 3)

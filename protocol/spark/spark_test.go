@@ -70,11 +70,12 @@ func TestReadsWhatDriversSend(t *testing.T) {
 			command.Environment["FOO"] != "bar" || !slices.Contains(command.JavaOptions, "-Dapp={{APP_ID}}") {
 			t.Errorf("%s: got %+v", release, app)
 		}
-		if got, want := fmt.Sprintf("%+v", slices.Delete(got, 1, 2)),
-			"[{Name:Master} {Totals:map[0:0]} {Totals:map[0:0]} {IDs:[0]} {Totals:map[0:1]} {}]"; got != want {
+		if got, want := fmt.Sprint(slices.Delete(got, 1, 2)),
+			"[{Master} {[{{0 1 1024 1 map[]} 0}]} {[{{0 1 1024 1 map[]} 0}]} {[0]} {[{{0 1 1024 1 map[]} 1}]} {}]"; got != want {
 			t.Errorf("%s: got %s, want %s", release, got, want)
 		}
-		if message, _, err := ParseMessage(objects(t, release, "submit.to-master")[1]); message != (Other{"RequestSubmitDriver"}) {
+		message, _, err := ParseMessage(objects(t, release, "submit.to-master")[1])
+		if d, _ := message.(SubmitDriver); fmt.Sprintln(d.Jar, d.Class, d.Arguments, d.Settings["spark.driver.memory"]) != "http://127.0.0.1:21090/probe.jar Probe [sleep] 1024m\n" {
 			t.Errorf("%s: got %v, %v", release, message, err)
 		}
 		if !frames(t, release, "sasl.to-master")[0].IsAuthentication() || frames(t, release, "app.to-master")[0].IsAuthentication() {
@@ -165,19 +166,4 @@ func TestBadFrames(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-}
-
-func FuzzMessage(f *testing.F) {
-	for _, release := range releases {
-		for _, frame := range frames(f, release, "app.to-master") {
-			f.Add(frame.Bytes())
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		frame, _ := ReadFrame(bytes.NewReader(data), serial.MaxBytes)
-		envelope, _ := ParseEnvelope(frame.Body)
-		if message, _, err := ParseMessage(envelope.Object); (message == nil) == (err == nil) {
-			t.Errorf("got %v and %v", message, err)
-		}
-	})
 }

@@ -30,6 +30,15 @@ func firstTo(t *Task, name string) bool {
 	return os.Mkdir(filepath.Join(marks.Get(t), name), 0o700) == nil
 }
 
+// meet returns only when another task has called it with the same name.
+func meet(t *Task, name string) {
+	for met := !firstTo(t, name); !met && t.Err() == nil; time.Sleep(time.Millisecond) {
+		_, err := os.Stat(filepath.Join(marks.Get(t), name+"-too"))
+		met = err == nil
+	}
+	firstTo(t, name+"-too")
+}
+
 // dieIn returns a function that kills its executor, once, in the middle of a stage's third partition.
 func dieIn(stage string) Transform[count, count] {
 	return MapPartitions("die in "+stage, func(t *Task, items iter.Seq[count], emit func(count)) error {
@@ -69,6 +78,13 @@ var (
 		return regexp.MustCompile(`VmHWM:\s*\d+`).FindString(string(status)), err
 	})
 
+	host = FlatMap("host", func(t *Task, _ int, emit func(count)) error {
+		meet(t, "host")
+		emit(count{Key: os.Getenv("SPARK_LOCAL_IP"), Value: 1})
+		emit(count{Key: "all", Value: 1})
+		return nil
+	})
+
 	nothing = Filter("nothing", func(*Task, int) (bool, error) { return false, nil })
 
 	// obey does what an order says, on an executor.
@@ -79,14 +95,12 @@ var (
 		case "file":
 			data, err := os.ReadFile(t.File(object))
 			return string(data), err
+		case "resource":
+			return strings.Join(t.Resources(object), ","), nil
 		case "pid":
 			return fmt.Sprint(os.Getpid()), nil
-		case "meet": // It ends only when another task with the same order is running.
-			for mine := !firstTo(t, object); !mine && t.Err() == nil; time.Sleep(time.Millisecond) {
-				_, err := os.Stat(filepath.Join(marks.Get(t), object+"-too"))
-				mine = err == nil
-			}
-			firstTo(t, object+"-too")
+		case "meet":
+			meet(t, object)
 		case "freeze":
 			if firstTo(t, "freeze") {
 				return "", syscall.Kill(os.Getpid(), syscall.SIGSTOP)
@@ -117,6 +131,15 @@ func main() {
 		switch os.Args[1] {
 		case "survive":
 			return SaveText(ctx, format(dieInReduce(sum(dieInMap(split(TextFile(c, os.Args[2])))))), os.Args[3])
+		case "shuffle": // It prints the hosts that took part.
+			hosts, err := sum(host(Parallelize(c, make([]int, 2), 2))).Collect(ctx)
+			slices.SortFunc(hosts, func(a, b count) int { return cmp.Compare(a.Key, b.Key) })
+			fmt.Println(hosts)
+			return err
+		case "orders":
+			answers, err := obey(Parallelize(c, os.Args[2:], len(os.Args[2:]))).Collect(ctx)
+			fmt.Println(c.Resources("gpu"), answers)
+			return err
 		case "flood":
 			keys, err := twos(sum(flood(Parallelize(c, []int{0, 1, 2, 3, 4, 5, 6, 7}, 8)))).Count(ctx)
 			peaks, peakError := peak(Parallelize(c, make([]int, 2), 2)).Collect(ctx)

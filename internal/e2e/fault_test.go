@@ -1,0 +1,252 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ferro-launch/ferro/conf"
+	h "github.com/ferro-launch/ferro/internal/harness"
+	"github.com/ferro-launch/ferro/protocol"
+)
+
+func lines(path string) []string {
+	data, _ := os.ReadFile(path)
+	return strings.Fields(string(data))
+}
+
+// Rules S2, C2, C5, W3, W4, W7.
+func TestAThousandJobsThroughSIGKILLs(t *testing.T) {
+	jobs := 1000
+	if testing.Short() {
+		jobs = 100
+	}
+	env, ran := plain(t), t.TempDir()+"/ran"
+	cluster := h.StartMasterWith(t, env, h.OwnHost())
+	daemons := []*h.Process{cluster.Master}
+	for range 2 {
+		daemons = append(daemons, cluster.StartWorker("--cores", "4", "--memory", "4g", "--work-dir", t.TempDir()))
+	}
+	job := func(n int) []string {
+		return []string{"sh", "-c", `echo "$1" >>"$0"; echo "out $1"; exit $(($1 % 100))`, ran, fmt.Sprint(n)}
+	}
+	// Most are submitted from here, and some by processes that wait.
+	ids, waiting := make([]string, jobs), map[int]*h.Process{}
+	var submitting sync.WaitGroup
+	client := cluster.Client()
+	submitting.Go(func() {
+		for n := range jobs {
+			if n%50 == 0 {
+				continue
+			}
+			for n > len(lines(ran))+50 && t.Context().Err() == nil { // That spreads the submits among the kills.
+				time.Sleep(5 * time.Millisecond)
+			}
+			request := &protocol.Submit{Key: fmt.Sprint(n), Job: &protocol.Job{Arguments: job(n), Needs: &protocol.Needs{Driver: &protocol.Size{Cores: 1, MemoryMib: 1}}}}
+			status, err := protocol.Insist[*protocol.Status](t.Context(), client, func(error) {}, request)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			ids[n] = status.Submissions[0].Id
+		}
+	})
+	random, kills := rand.New(rand.NewPCG(6, 0)), 0
+	for next := 0; next < jobs; next += 1 + random.IntN(30) {
+		for n := len(waiting) * 50; n < min(next+50, jobs); n += 50 {
+			waiting[n] = h.Start(t, env, cluster.Submit(append([]string{"--wait", "-c", "spark.ferro.connectTimeout=5min"}, job(n)...)...)...)
+		}
+		h.Eventually(t, "more have run", func() bool { return len(lines(ran)) >= next })
+		victim := random.IntN(len(daemons))
+		daemons[victim] = daemons[victim].Restart(syscall.SIGKILL)
+		kills++
+	}
+	submitting.Wait()
+	for n, id := range ids {
+		if p := waiting[n]; p != nil {
+			equal(t, "output", p.Expect(n%100).Stdout(), fmt.Sprintln("out", n))
+		} else {
+			status := h.Must(protocol.Follower{Client: client, ID: id}.Follow(t.Context()))(t)
+			equal(t, fmt.Sprint(status), int(status.Outcome().ExitCode), n%100)
+		}
+	}
+	all := lines(ran)
+	slices.Sort(all)
+	equal(t, "runs, distinct runs and submissions", fmt.Sprint(len(all), len(slices.Compact(all)), len(cluster.Status("").Submissions)), fmt.Sprint(jobs, jobs, jobs))
+	t.Logf("%d jobs, %d SIGKILLs", jobs, kills)
+}
+
+// ridesThrough restarts each daemon under a puppet in client mode that has one executor, of one core. Rule D8.
+func ridesThrough(t *testing.T, cluster *h.Cluster, worker, p *h.Process, order string, killExecutor func()) {
+	first := p.Ask(order)
+	app := cluster.AwaitApp("rider", withExecutors("RUNNING"))
+	cluster.RestartMaster(syscall.SIGKILL)
+	worker = worker.Restart(syscall.SIGKILL)
+	worker.Await("worker registered")
+	cluster.RestartMaster(syscall.SIGTERM)
+	worker.Restart(syscall.SIGTERM).Await("worker registered")
+	equal(t, "who ran the task", p.Ask(order), first)
+	killExecutor() // Only a master that has the driver again can replace it.
+	cluster.AwaitApp("rider", withExecutors("FAILED RUNNING"))
+	equal(t, "another ran the next", p.Ask(order) != first, true)
+	p.Input.Close()
+	p.Expect(0)
+	equal(t, "its state", cluster.Status(app.Id).Applications[0].State, protocol.Application_FINISHED)
+}
+
+func TestASparkJobRidesThroughRestarts(t *testing.T) {
+	for name, settings := range map[string]func(*testing.T) []string{
+		"3.5.5 plain": func(*testing.T) []string { return nil },
+		"4.0.1 crypto": func(*testing.T) []string {
+			return []string{"spark.authenticate.secret " + canary, "spark.network.crypto.enabled true", "spark.network.crypto.saslFallback false"}
+		},
+		"4.1.2 TLS": func(t *testing.T) []string {
+			return append(keyStores(t, "JKS"), "spark.authenticate.secret "+canary, "spark.ssl.rpc.enabled true")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := withSpark(t)
+			env["SPARK_HOME"] = warmSpark(t, env, strings.Fields(name)[0])
+			h.WriteFile(t, env["SPARK_CONF_DIR"]+"/spark-defaults.conf", strings.Join(settings(t), "\n"))
+			cluster, worker := ready(t, env, settings(t)...)
+			p := puppet(t, env, submit("--master", cluster.URL, "--name", "rider", "--num-executors", "1")...)
+			ridesThrough(t, cluster, worker, p, "run 1", func() {
+				noCanary(t, env, "what Spark was given")
+				h.Must(0, syscall.Kill(h.Running(env, h.ExecutorClass)[0], syscall.SIGKILL))(t)
+			})
+			contains(t, p.Stderr(), "Master has changed")
+			noCanary(t, env, p.Stderr())
+		})
+	}
+}
+
+func TestAGoJobRidesThroughRestarts(t *testing.T) {
+	env := withGo(t)
+	cluster, worker := ready(t, env)
+	ridesThrough(t, cluster, worker, goPuppet(t, env, "--master", cluster.URL, "--name", "rider", "--num-executors", "1"), "pid", func() {
+		h.Must(0, syscall.Kill(h.Running(env, "--ferro-executor")[0], syscall.SIGKILL))(t)
+	})
+}
+
+// Rule W8.
+func TestWorkOutlivesAMasterAndNotItsWorker(t *testing.T) {
+	env := plain(t)
+	cluster, worker := ready(t, env, "spark.ferro.awayLimit 4s", "spark.ferro.superviseLease 6s")
+	job, open := gate(t)
+	id := cluster.Queue(job...)
+	supervised := cluster.Queue("--supervise", "sleep", "998")
+	cluster.AwaitState(id, protocol.Submission_RUNNING)
+	cluster.AwaitState(supervised, protocol.Submission_RUNNING)
+
+	// With the master down, only the supervised driver stops. So by then the other's bound has passed too.
+	cluster.Master.Signal(syscall.SIGKILL)
+	h.Eventually(t, "the lease has lapsed", func() bool { return len(h.Running(env, "998")) == 0 })
+	open(0)
+	cluster.RestartMaster(syscall.SIGKILL)
+	cluster.AwaitState(id, protocol.Submission_FINISHED)
+	h.Eventually(t, "it runs again", func() bool { return len(h.Running(env, "998")) == 1 })
+
+	id = cluster.Queue("sh", "-c", "setsid sleep 997 & sleep 997")
+	h.Eventually(t, "it has its children", func() bool { return len(h.Running(env, "997")) == 2 })
+	worker.Signal(syscall.SIGKILL)
+	contains(t, cluster.Run("wait", id).Expect(1).Stderr(), "its worker was away for more than 4s")
+	h.Eventually(t, "only the master runs", func() bool { return len(h.Processes(env)) == 1 })
+}
+
+func TestAFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {
+	asRoot(t)
+	env, disk := plain(t), t.TempDir()
+	h.Must(0, syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=64m"))(t)
+	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	cluster := h.StartMasterWith(t, env, append(h.OwnHost(), "--state-dir", disk))
+	cluster.StartWorker("--cores", "1")
+	job, open := gate(t)
+	running, queued := cluster.Queue(job...), cluster.Queue("sh", "-c", "exit 9")
+	cluster.AwaitState(running, protocol.Submission_RUNNING)
+	h.Run(t, env, "cp", "/dev/zero", disk+"/filler").Expect(1)
+
+	refused(t, h.Run(t, env, cluster.Submit("true")...), disk)
+	refused(t, h.Run(t, env, cluster.Submit("--files", binary, "true")...), "too full")
+	open(3)
+	cluster.Run("wait", running).Expect(3)
+	cluster.RestartMaster(syscall.SIGKILL)
+	cluster.Run("wait", queued).Expect(9)
+	h.Must(0, os.Remove(disk+"/filler"))(t)
+	h.Eventually(t, "it takes work again", func() bool { return h.Run(t, env, cluster.Submit("--wait", "true")...).Wait() == 0 })
+}
+
+// startMasters starts three on one etcd. It returns them with the leader first.
+func startMasters(t *testing.T, env conf.Env) (*h.Cluster, []*h.Process) {
+	shared := []string{"--etcd", h.StartEtcd(t), "--artifact-dir", t.TempDir()}
+	cluster := h.StartMasterWith(t, env, append(h.OwnHost(), shared...))
+	cluster.Master.Await("master leads")
+	masters := []*h.Process{cluster.Master}
+	for range 2 {
+		other := h.StartMasterWith(t, env, append(h.OwnHost(), shared...))
+		cluster.URL, masters = cluster.URL+","+other.Address(), append(masters, other.Master)
+	}
+	return cluster, masters
+}
+
+// Rules S2, B9, W9.
+func TestFailover(t *testing.T) {
+	env := withGo(t)
+	cluster, masters := startMasters(t, env)
+	cluster.StartWorker("--cores", "4", "--memory", "4g")
+	leader := func() (found *h.Process) {
+		h.Eventually(t, "one leads", func() bool {
+			at := slices.IndexFunc(masters, func(p *h.Process) bool {
+				return strings.Count(p.Stderr(), "master leads") > strings.Count(p.Stderr(), "no longer leads")
+			})
+			if at >= 0 {
+				found = masters[at]
+				masters = slices.Delete(masters, at, at+1)
+			}
+			return at >= 0
+		})
+		return found
+	}
+	job, open := gate(t)
+	waiting := h.Start(t, env, cluster.Submit(append([]string{"--wait"}, job...)...)...)
+	waiting.Await("(?m)^waiting$")
+	driver := goPuppet(t, env, "--master", cluster.URL, "--name", "rider", "--num-executors", "1")
+	executor := driver.Ask("pid")
+	uploaded := cluster.Queue("--driver-cores", "3", h.WriteFile(t, t.TempDir()+"/job", "#!/bin/sh\nexit 8"))
+	_, text := rest(t, "GET", "http://"+cluster.Client().Addresses[2]+"/v1/submissions/status/"+uploaded, "")
+	equal(t, "what one that stands by tells Airflow", airflowState(text), "SUBMITTED")
+
+	leader().Signal(syscall.SIGKILL)
+	killed := time.Now()
+	h.Run(t, env, cluster.Submit("--wait", "-c", "spark.ferro.connectTimeout=5min", "true")...).Expect(0)
+	t.Logf("new work had run %v after the SIGKILL", time.Since(killed))
+
+	// A request waits in the paused leader's socket, and must not be taken when that wakes.
+	paused := leader()
+	old := protocol.Client{Addresses: []string{paused.Await(`spark://([\d.:]+)`)}}
+	session := h.Must(old.Connect(t.Context()))(t)
+	defer session.Close()
+	paused.Signal(syscall.SIGSTOP)
+	stale := h.Must(session.Request(&protocol.Kill{All: true}))(t)
+	h.Run(t, env, cluster.Submit("--wait", "-c", "spark.ferro.connectTimeout=5min", "true")...).Expect(0)
+	paused.Signal(syscall.SIGCONT)
+	answer, _ := stale.Recv()
+	equal(t, "its answer", answer, nil)
+	paused.Await("no longer leads")
+
+	equal(t, "the Go driver's executor", driver.Ask("pid"), executor)
+	h.Must(0, syscall.Kill(h.Running(env, "--ferro-executor")[0], syscall.SIGKILL))(t)
+	equal(t, "it was replaced", driver.Ask("pid") != executor, true)
+	driver.Input.Close()
+	driver.Expect(0)
+	open(6)
+	equal(t, "output", waiting.Expect(6).Stdout(), "waiting\nopened\n")
+	cluster.Run("wait", uploaded).Expect(8)
+}
