@@ -32,7 +32,7 @@ func (s *Submission) Job(ctx context.Context, upload bool, progress install.Prog
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &packer{upload: upload, paths: map[string]string{"stdout": "", "stderr": "", ArchiveFolder: ""}, shared: conf.List(conf.WorkerPaths.Get(s.Conf))}
+	p := &packer{upload: upload, forSpark: s.Kind != Executable, paths: map[string]string{"stdout": "", "stderr": "", ArchiveFolder: ""}, shared: conf.List(conf.WorkerPaths.Get(s.Conf))}
 	app, err := s.packApp(ctx, p, job, progress)
 	if err != nil {
 		return nil, nil, err

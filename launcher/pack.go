@@ -8,20 +8,20 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
-	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/artifact"
 )
 
 // A packer gives each local file of a job a name in the driver's folder.
 type packer struct {
-	upload bool
-	shared []string          // folders that workers have too
-	paths  map[string]string // by name
-	files  []artifact.File
+	upload, forSpark bool
+	shared           []string          // folders that workers have too
+	paths            map[string]string // by name
+	files            []artifact.File
 }
 
 func missing(path string, cause error) error {
@@ -83,7 +83,7 @@ func (p *packer) add(item string, archive bool) (string, error) {
 	if !p.upload {
 		return (&url.URL{Scheme: "file", Path: absolute, Fragment: alias, OmitHost: true}).String(), err
 	}
-	return strings.TrimSuffix(absolute+"#"+alias, "#"), err
+	return p.withAlias(absolute, alias), err
 }
 
 func (p *packer) addFile(path, alias string, archive bool) (string, error) {
@@ -96,17 +96,23 @@ func (p *packer) addFile(path, alias string, archive bool) (string, error) {
 	file.Path, _ = filepath.Abs(path)
 	if archive { // It is kept under a name of its own, whose ending tells its format.
 		file.UnpackAs = cmp.Or(alias, file.Name)
-		file.Name = fmt.Sprint(len(p.files), "-", file.Name)
-		return ArchiveFolder + "/" + file.Name + "#" + file.UnpackAs, p.claim(file.UnpackAs, file)
+		file.Name = fmt.Sprint(len(p.files), "-", unplain.ReplaceAllString(file.Name, "_"))
+		return p.withAlias(ArchiveFolder+"/"+file.Name, file.UnpackAs), p.claim(file.UnpackAs, file)
 	}
-	if alias != "" { // Spark's executors know it by its own name, and a driver may look for either.
-		second := artifact.File{Artifact: &protocol.Artifact{Name: alias, Size: file.Size}, Path: file.Path}
-		if err := p.claim(alias, second); err != nil || p.claim(file.Name, file) != nil {
-			return "./" + alias, err
-		}
-		return "./" + file.Name + "#" + alias, nil
-	}
+	file.Name = cmp.Or(alias, file.Name)
 	return "./" + file.Name, p.claim(file.Name, file)
+}
+
+var unplain = regexp.MustCompile(`[^\w.-]`)
+
+// withAlias writes a path as Spark reads it, which is as a URI only if it has an alias.
+func (p *packer) withAlias(path, alias string) string {
+	if alias == "" {
+		return path
+	} else if !p.forSpark {
+		return path + "#" + alias
+	}
+	return (&url.URL{Path: path, Fragment: alias}).String()
 }
 
 // claim gives a file a name in the driver's folder.

@@ -1,20 +1,27 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
 	h "github.com/ferro-launch/ferro/internal/harness"
 )
 
+// binary is Ferro as it is installed, with no script in front to see whether it needs building.
+var binary = h.Path(".build/ferro")
+
 // A bench is the setting of one row. It is the harness's [h.T].
 type bench struct {
 	env            conf.Env
 	home           string // Spark's
 	keepsExecutors bool   // whether the row's applications stay up between runs
+	needsNoWarmUp  bool
+	note           string // for Ferro's cell
 	failed         bool
 	cleanups       []func()
 }
@@ -23,39 +30,77 @@ func newBench() *bench {
 	b := &bench{}
 	b.home = h.Spark(b, h.Latest)
 	b.env = h.ApacheEnv(h.Env(b), b.home)
+	h.WriteFile(b, b.env["SPARK_CONF_DIR"]+"/spark-defaults.conf", "spark.bench.unused true\n") // No real conf folder is empty.
 	h.Run(b, b.env, h.Ferro, "warm").Expect(0)
 	return b
 }
 
-// job returns a function that runs a command, and checks that its output has want.
-func (b *bench) job(env conf.Env, want string, command ...string) func() {
-	return func() {
-		if p := h.Run(b, env, command...).Expect(0); !strings.Contains(p.Stdout()+p.Stderr(), want) {
-			b.Fatalf("%q did not print %q", command, want)
-		}
+// run runs a command, and checks that its output has want.
+func (b *bench) run(env conf.Env, want string, command ...string) *h.Process {
+	p := h.Run(b, env, command...).Expect(0)
+	if !strings.Contains(p.Stdout()+p.Stderr(), want) {
+		b.Fatalf("%q did not print %q", command, want)
 	}
+	return p
+}
+
+// command returns a side that times one.
+func (b *bench) command(name string, env conf.Env, want string, command ...string) side {
+	return side{name, func() figure { return figure{value: b.run(env, want, command...).Took.Seconds()} }}
 }
 
 // submits returns both sides of a submission, each to its own master.
-func (b *bench) submits(masters [2]string, want string, args ...string) (spark, ferro func()) {
-	return b.job(b.env, want, slices.Concat([]string{b.home + "/bin/spark-submit", "--master", masters[0]}, args)...),
-		b.job(b.env, want, slices.Concat([]string{h.Path("bin/submit"), "--master", masters[1]}, args)...)
+func (b *bench) submits(masters [2]string, want string, args ...string) []side {
+	return []side{
+		b.command("Spark", b.env, want, slices.Concat([]string{b.home + "/bin/spark-submit", "--master", masters[0]}, args)...),
+		b.command("", b.env, want, slices.Concat([]string{h.Path("bin/submit"), "--master", masters[1]}, args)...),
+	}
 }
 
 // homes returns both sides of a command that finds Spark through SPARK_HOME.
-func (b *bench) homes(want string, command func(home string) []string) (spark, ferro func()) {
+func (b *bench) homes(want string, command func(home string) []string) []side {
 	home := b.TempDir()
 	h.Run(b, b.env, h.Ferro, "home", home).Expect(0)
-	return b.job(b.env, want, command(b.home)...), b.job(b.env.With(conf.Env{"SPARK_HOME": home}), want, command(home)...)
+	return []side{b.command("Spark", b.env, want, command(b.home)...), b.command("", b.env.With(conf.Env{"SPARK_HOME": home}), want, command(home)...)}
+}
+
+var workerSize = []string{"--cores", "2", "--memory", "2g"}
+
+func (b *bench) cluster() *h.Cluster {
+	cluster := h.StartMaster(b, b.env)
+	cluster.StartWorker(workerSize...)
+	return cluster
 }
 
 // clusters starts one of each kind, with one worker of two cores.
 func (b *bench) clusters() [2]string {
-	size := []string{"--cores", "2", "--memory", "2g"}
-	cluster := h.StartMaster(b, b.env)
-	cluster.StartWorker(size...)
-	apache, _ := h.StartApache(b, b.env, b.home, size...)
-	return [2]string{apache, cluster.URL}
+	apache, _ := h.StartApache(b, b.env, b.home, workerSize...)
+	return [2]string{apache, b.cluster().URL}
+}
+
+// built returns the binary of a Go package.
+func (b *bench) built(dir string) string {
+	program := b.TempDir() + "/program"
+	h.Run(b, b.env, "go", "build", "-C", h.Path(dir), "-o", program).Expect(0)
+	return program
+}
+
+// memory returns a line of one of a process's files in /proc, which counts KiB.
+func (b *bench) memory(pid int, file, name string) float64 {
+	_, rest, _ := strings.Cut(string(h.Must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))(b)), "\n"+name+":")
+	return 1024 * h.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(b)
+}
+
+// within calls work with a bench of its own, whose processes end with it.
+func (b *bench) within(work func(*bench) figure) func() figure {
+	return func() figure {
+		inner := &bench{home: b.home}
+		defer inner.close()
+		inner.env = b.env.With(conf.Env{"XDG_STATE_HOME": inner.TempDir(), "TMPDIR": inner.TempDir()})
+		cost := work(inner)
+		b.note = cmp.Or(inner.note, b.note)
+		return cost
+	}
 }
 
 // settle waits until the last job's executors have gone, so that they do not slow the next.

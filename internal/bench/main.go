@@ -1,25 +1,51 @@
-// Bench times Ferro beside Apache Spark's own launch layer. The two alternate within one run, and
-// every result is checked. It prints a Markdown table.
+// Bench measures Ferro beside its peers. They alternate within one run, and every result is checked. It prints a
+// Markdown table. Run it through bin/bench, which installs the peers and cuts them off from the network.
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
-// A row is one piece of work. prepare returns how to do it once on Spark, and once on Ferro.
+// A row is one piece of work. prepare returns how each peer does it, and last how Ferro does.
 type row struct {
 	name    string
-	long    bool // It is run a third as often.
-	prepare func(*bench) (spark, ferro func())
+	target  float64 // the least ratio, or 0 for none
+	long    bool    // It is run a third as often.
+	prepare func(*bench) []side
+}
+
+// A side does a row's work once, and returns what that cost. Less is better.
+type side struct {
+	name    string
+	measure func() figure
+}
+
+// A figure is a time, or else an amount of memory.
+type figure struct {
+	value    float64 // seconds or bytes
+	isMemory bool
+}
+
+func since(start time.Time) figure { return figure{value: time.Since(start).Seconds()} }
+
+// timed returns a side whose cost is the time that work takes.
+func timed(name string, work func()) side {
+	return side{name, func() figure {
+		start := time.Now()
+		work()
+		return since(start)
+	}}
 }
 
 func main() {
-	runs := flag.Int("runs", 9, "how often to time each side")
+	runs := flag.Int("runs", 9, "how often to measure each side")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: bin/bench [-runs N] [PATTERN]\nPATTERN picks rows by name.")
 		flag.PrintDefaults()
@@ -30,8 +56,8 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	fmt.Println("| Work | Spark | Ferro | Ratio |\n|---|---|---|---|")
-	for _, r := range rows {
+	fmt.Println("| Work | Peer | Ferro | Ratio | Target |\n|---|---|---|---|---|")
+	for _, r := range slices.Concat(jobRows(), commandRows, peerRows, scaleRows) {
 		if chosen.MatchString(r.name) {
 			measure(r, *runs)
 		}
@@ -41,36 +67,68 @@ func main() {
 func measure(r row, runs int) {
 	b := newBench()
 	defer b.close()
+	sides, first := r.prepare(b), -1 // The first round fills the page cache, and is not counted.
 	if r.long {
 		runs = (runs + 2) / 3
 	}
-	spark, ferro := r.prepare(b)
-	sides := []func(){spark, ferro}
-	var times [2][]time.Duration
-	for run := -1; run < runs; run++ { // The first round fills the page cache, and is not counted.
+	if b.needsNoWarmUp {
+		first = 0
+	}
+	figures := make([][]figure, len(sides))
+	for run := first; run < runs; run++ {
 		for turn := range sides {
-			side := (turn + run + 1) % 2
+			at := (turn + run + 1) % len(sides)
 			b.settle()
-			start := time.Now()
-			if sides[side](); run >= 0 {
-				times[side] = append(times[side], time.Since(start))
+			if cost := sides[at].measure(); run >= 0 {
+				figures[at] = append(figures[at], cost)
 			}
 		}
 	}
-	fmt.Printf("| %s | %s | %s | %.2fx |\n", r.name, summary(times[0]), summary(times[1]), median(times[0]).Seconds()/median(times[1]).Seconds())
+	own, best := figures[len(sides)-1], 0.0
+	var peers []string
+	for at, peer := range sides[:len(sides)-1] {
+		peers, best = append(peers, peer.name+" "+summary(figures[at])), min(cmp.Or(best, median(figures[at])), median(figures[at]))
+	}
+	ratio, target := "", ""
+	if best > 0 {
+		ratio = fmt.Sprintf("%.2fx", best/median(own))
+	}
+	if r.target > 0 {
+		if target = fmt.Sprintf("%.3gx", r.target); best/median(own) < r.target {
+			target += ", **missed**"
+		}
+	}
+	fmt.Printf("| %s | %s | %s | %s | %s |\n", r.name, strings.Join(peers, "; "), strings.TrimSuffix(summary(own)+"; "+b.note, "; "), ratio, target)
 }
 
-func median(times []time.Duration) time.Duration {
-	sorted := slices.Sorted(slices.Values(times))
+func values(figures []figure) (sorted []float64) {
+	for _, f := range figures {
+		sorted = append(sorted, f.value)
+	}
+	slices.Sort(sorted)
+	return sorted
+}
+
+func median(figures []figure) float64 {
+	sorted := values(figures)
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 // summary gives the median and the range.
-func summary(times []time.Duration) string {
-	unit, name, digits := time.Second, "s", 2
-	if median(times) < time.Second/2 {
-		unit, name, digits = time.Millisecond, "ms", 1
+func summary(figures []figure) string {
+	unit, name, digits := 1.0, "s", 2
+	switch middle := median(figures); {
+	case figures[0].isMemory:
+		unit, name, digits = 1e6, "MB", 0
+	case middle < 1e-3:
+		unit, name, digits = 1e-6, "µs", 0
+	case middle < 0.5:
+		unit, name, digits = 1e-3, "ms", 1
 	}
-	in := func(d time.Duration) string { return fmt.Sprintf("%.*f", digits, float64(d)/float64(unit)) }
-	return fmt.Sprintf("%s %s (%s–%s)", in(median(times)), name, in(slices.Min(times)), in(slices.Max(times)))
+	in := func(value float64) string { return fmt.Sprintf("%.*f", digits, value/unit) }
+	sorted, text := values(figures), in(median(figures))+" "+name
+	if len(sorted) > 1 {
+		text += fmt.Sprintf(" (%s–%s)", in(sorted[0]), in(sorted[len(sorted)-1]))
+	}
+	return text
 }

@@ -132,6 +132,12 @@ func airflowState(text string) string {
 	return state
 }
 
+// logAtInfo has no console appender, on which Spark would hide INFO.
+const logAtInfo = `rootLogger = info, out
+appender.out.type = File
+appender.out.name = out
+appender.out.fileName = /dev/stdout`
+
 var airflowID = regexp.MustCompile(`driver-[0-9\-]+`)
 
 func TestApachesClientsInClusterMode(t *testing.T) {
@@ -161,7 +167,8 @@ func TestApachesClientsInClusterMode(t *testing.T) {
 
 			byREST := inCluster(append([]string{"-c", "spark.master.rest.enabled=true", "--driver-cores", "9"}, jobs(t)[0]...)...).Expect(0)
 			id = airflowID.FindString(byREST.Stderr())
-			status := client("--status", id).Expect(0).Stderr()
+			h.WriteFile(t, env["SPARK_CONF_DIR"]+"/log4j2.properties", logAtInfo) // By default it prints no status, whoever the master.
+			status := client("--status", id).Expect(0).Stdout()
 			equal(t, "its state", airflowState(status), "SUBMITTED")
 			contains(t, status, "its driver needs 9 cores and 1g, but the largest worker has 2 cores and 2g")
 			if version == h.Latest {

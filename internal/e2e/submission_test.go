@@ -51,14 +51,14 @@ func TestAQueuedPythonJobHasItsFiles(t *testing.T) {
 	h.WriteFile(t, dir+"/lib/helper.py", "def twice(text): return text * 2")
 	h.WriteFile(t, dir+"/data é.txt", "da")
 	h.WriteFile(t, dir+"/tree/inner.txt", "in")
-	h.Run(t, env, "tar", "-C", dir+"/tree", "-czf", dir+"/tree.tar.gz", ".").Expect(0)
+	h.Run(t, env, "tar", "-C", dir+"/tree", "-czf", dir+"/a tree.tar.gz", ".").Expect(0)
 	job := h.WriteFile(t, dir+"/job.py", `import helper, os, pyspark, sys
 read = lambda name: helper.twice(open(pyspark.SparkFiles.get(name)).read())
 print(pyspark.SparkContext().parallelize(["data é.txt", "env/inner.txt"], 1).map(read).collect())
 print(open("alias").read(), open("env/inner.txt").read(), os.environ.get("NAMED"), os.environ.get("UNNAMED"), sys.argv[1:])
 sys.exit(7)`)
 	p := h.Start(t, env.With(conf.Env{"UNNAMED": "x", "JAVA_HOME": "/nonexistent", "PYSPARK_PYTHON": "/nonexistent"}), cluster.Submit("--wait", "-c", "spark.ferro.driverEnv.NAMED=y",
-		"--py-files", dir+"/lib/*.py", "--files", dir+"/data é.txt#alias", "--archives", dir+"/tree.tar.gz#env", job, "$a b", "")...)
+		"--py-files", dir+"/lib/*.py", "--files", dir+"/data é.txt,"+dir+"/data é.txt#alias", "--archives", dir+"/a tree.tar.gz#env", job, "$a b", "")...)
 	id := p.Await(`(driver-\S+): waiting: no worker is alive`)
 	h.Must(0, os.RemoveAll(dir))(t)
 	cluster.StartWorker("--cores", "2", "--memory", "2g")

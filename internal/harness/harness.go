@@ -38,7 +38,7 @@ var Supported = []string{"3.5.5", "4.0.1", Latest}
 const ExecutorClass = "org.apache.spark.executor.CoarseGrainedExecutorBackend"
 
 // Patience is how long anything may take. It is only ever reached by a failure.
-const Patience = 90 * time.Second
+const Patience = 5 * time.Minute
 
 // Path returns the absolute path of a file in the checkout.
 func Path(name string) string {

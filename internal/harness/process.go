@@ -20,6 +20,7 @@ import (
 type Process struct {
 	*exec.Cmd
 	Input io.WriteCloser // its stdin
+	Took  time.Duration  // from its start to its end, once it has ended
 
 	t              T
 	env            conf.Env
@@ -37,10 +38,12 @@ func Start(t T, env conf.Env, command ...string) *Process {
 	defer stderr.Close()
 	p.Env, p.Dir, p.Cmd.Stdout, p.Cmd.Stderr, p.SysProcAttr = env.List(), t.TempDir(), stdout, stderr, &syscall.SysProcAttr{Setpgid: true}
 	p.Input = Must(p.StdinPipe())(t)
+	began := time.Now()
 	Must(0, p.Start())(t)
 	go func() {
 		defer close(p.done)
 		_ = p.Cmd.Wait()
+		p.Took = time.Since(began)
 	}()
 	t.Cleanup(func() {
 		p.Input.Close()
