@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/xrash/smetrics"
 )
 
 // A Layer is a kind of source. A later layer beats an earlier one.
@@ -45,7 +47,7 @@ func (c *Conf) Add(v Value) {
 		return
 	}
 	if strings.HasPrefix(v.Key, "spark.ferro.") && !declared(v.Key) {
-		c.warn("%q from %s is not a Ferro setting: check its spelling", v.Key, v.Origin)
+		c.warn("%q from %s is not a Ferro setting: %scheck its spelling", v.Key, v.Origin, DidYouMean(v.Key, keysLike(v.Key)))
 	}
 	if c.values == nil {
 		c.values = map[string][]Value{}
@@ -116,6 +118,31 @@ func Given(settings map[string]string, origin string) (values []Value) {
 		values = append(values, Value{key, settings[key], ConfFlag, origin})
 	}
 	return values
+}
+
+// keysLike returns every declared key, with the last part of key standing for a family's "*".
+func keysLike(key string) (keys []string) {
+	for _, d := range declarations {
+		keys = append(keys, strings.Replace(d.Key, "*", key[strings.LastIndex(key, ".")+1:], 1))
+	}
+	return keys
+}
+
+// DidYouMean returns "did you mean NAME? " for the name nearest to what was typed, to go before a cure. It returns ""
+// unless a slip of the fingers would explain the difference. Case and leading dashes do not count.
+func DidYouMean(typed string, names []string) (question string) {
+	plain := func(name string) string { return strings.ToLower(strings.TrimLeft(name, "-")) }
+	typed = plain(typed)
+	most := min((len(typed)+2)/3, 3)
+	for _, name := range names {
+		if len(typed) > len(name)+most {
+			continue
+		}
+		if edits := smetrics.WagnerFischer(typed, plain(name), 1, 1, 1); edits <= most {
+			question, most = "did you mean "+name+"? ", edits-1
+		}
+	}
+	return question
 }
 
 func (c *Conf) warn(format string, args ...any) {

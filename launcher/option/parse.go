@@ -47,7 +47,7 @@ func Parse(args []string) (*Options, error) {
 			if find(name) != nil {
 				return nil, fmt.Errorf("%s takes its value after a space: write %[1]s VALUE", name)
 			}
-			return nil, fmt.Errorf("unknown option %q: `ferro submit --help` lists them all", name)
+			return nil, fmt.Errorf("unknown option %q: %s`ferro submit --help` lists them all", name, conf.DidYouMean(name, listedNames()))
 		case option == nil:
 			o.App, o.AppArgs = arg, args
 			return o, nil
@@ -62,6 +62,21 @@ func Parse(args []string) (*Options, error) {
 		}
 	}
 	return o, nil
+}
+
+// Listed returns the options that the help shows, in its order.
+func Listed() (options []*Option) {
+	for _, group := range table {
+		options = append(options, group.options...)
+	}
+	return slices.DeleteFunc(options, func(option *Option) bool { return option.Doc == "" })
+}
+
+func listedNames() (names []string) {
+	for _, option := range Listed() {
+		names = append(names, option.Name)
+	}
+	return names
 }
 
 // Set gives an option a value, as if it came last.
