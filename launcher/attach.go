@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -80,10 +81,9 @@ func (l *Launcher) client() (protocol.Client, error) {
 	if err != nil {
 		return protocol.Client{}, err
 	}
-	sources := conf.Sources{Env: env, Dir: env["SPARK_CONF_DIR"], Flags: slices.Concat(concealed(env), options.Settings)}
-	if sources.Dir == "" && env["SPARK_HOME"] != "" {
-		sources.Dir = filepath.Join(env["SPARK_HOME"], "conf")
-	}
+	program, _ := exec.LookPath(cmp.Or(l.Binary, env["FERRO_BIN"], "ferro"))
+	program, _ = filepath.EvalSymlinks(program)
+	sources := conf.Sources{Env: env, Dir: findConfDir(env, env["SPARK_HOME"], program), Flags: slices.Concat(concealed(env), options.Settings)}
 	if sources.PropertiesFile = options.Get(option.PropertiesFile); filepath.IsLocal(sources.PropertiesFile) {
 		sources.PropertiesFile = filepath.Join(l.Dir, sources.PropertiesFile)
 	}

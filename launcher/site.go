@@ -16,10 +16,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/self"
 	"github.com/ferro-launch/ferro/launcher/install"
 )
 
@@ -75,10 +78,7 @@ func LoadSite(ctx context.Context, r Request) (*Site, error) {
 	} else if home == "" && r.SearchSpark {
 		home = install.PySparkHome(ctx, site.Env)
 	}
-	if site.Dir = site.Env["SPARK_CONF_DIR"]; site.Dir == "" && home != "" {
-		site.Dir = filepath.Join(home, "conf")
-	}
-	if site.Dir != "" {
+	if site.Dir = findConfDir(site.Env, home, self.Path()); site.Dir != "" {
 		if site.Dir, err = filepath.Abs(site.Dir); err != nil {
 			return nil, err
 		}
@@ -100,6 +100,36 @@ func LoadSite(ctx context.Context, r Request) (*Site, error) {
 		site.SparkHome = cmp.Or(conf.SparkHome.Get(site.Conf), home)
 	}
 	return site, nil
+}
+
+// findConfDir returns the conf folder of a ferro program, or "". That of its package yields to any that is in use, and
+// is passed over by a user who cannot read it.
+func findConfDir(env conf.Env, sparkHome, program string) string {
+	if named := env["SPARK_CONF_DIR"]; named != "" {
+		return named
+	}
+	sparks := ""
+	if sparkHome != "" {
+		sparks = filepath.Join(sparkHome, "conf")
+	}
+	if packaged := PackageConfDir(program); inUse(packaged) && !inUse(sparks) {
+		return packaged
+	}
+	return sparks
+}
+
+// PackageConfDir returns /etc/ferro for /usr/bin/ferro, under any root, and "" for any other program.
+func PackageConfDir(program string) string {
+	if root, packaged := strings.CutSuffix(program, "/usr/bin/ferro"); packaged {
+		return root + "/etc/ferro"
+	}
+	return ""
+}
+
+// inUse reports whether a folder can be read, and holds more than templates.
+func inUse(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) != ".template" })
 }
 
 // As returns the same site as another role sees it, with more flags.
