@@ -45,16 +45,21 @@ func newApp() *cli.App {
 		Name: "ferro", Usage: "launch Spark applications and plain commands, and run the cluster under them", Version: version.Ferro,
 		Commands: []*cli.Command{
 			submitCommand, shellCommand, statusCommand, logsCommand, waitCommand, killCommand,
-			masterCommand, workerCommand, drainCommand, homeCommand, warmCommand, classCommand, envCommand,
+			upCommand, masterCommand, workerCommand, drainCommand,
+			doctorCommand, homeCommand, warmCommand, completionCommand, classCommand, envCommand,
 		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
 		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return fmt.Errorf("unknown command %q: `ferro --help` lists them all", c.Args().First())
+			if !c.Args().Present() {
+				return cli.ShowAppHelp(c)
 			}
-			return cli.ShowAppHelp(c)
+			var names []string
+			for _, command := range c.App.VisibleCommands() {
+				names = append(names, command.Name)
+			}
+			return fmt.Errorf("unknown command %q: %s`ferro --help` lists them all", c.Args().First(), conf.DidYouMean(c.Args().First(), names))
 		},
 	}
 	for _, command := range app.Commands {
@@ -64,7 +69,15 @@ func newApp() *cli.App {
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
-	return fmt.Errorf("%w: see `%s --help`", err, c.Command.HelpName)
+	question := ""
+	if typed, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: "); unknown {
+		var names []string
+		for _, flag := range c.Command.VisibleFlags() {
+			names = append(names, "--"+flag.Names()[0])
+		}
+		question = conf.DidYouMean(typed, names)
+	}
+	return fmt.Errorf("%w: %ssee `%s --help`", err, question, c.Command.HelpName)
 }
 
 // flagsFirst moves a command's flags ahead of its other arguments, since the parser stops at the first
