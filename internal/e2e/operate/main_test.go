@@ -1,0 +1,62 @@
+//go:build linux
+
+// Package operate tests the commands and packaging that an operator meets, with the real binary.
+package operate
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ferro-launch/ferro/conf"
+	h "github.com/ferro-launch/ferro/internal/harness"
+)
+
+// binary is the ferro under test. If the tests have the race detector, so does it.
+var binary = h.Path(".build/ferro-operated")
+
+func TestMain(m *testing.M) {
+	build := exec.Command("go", "build", "-o", binary)
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build.Args = append(build.Args, "-race")
+	}
+	build.Args = append(build.Args, h.Path("cmd/ferro"))
+	if output, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%v\n%s", err, output)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+// plain starts a test whose daemons take only free ports.
+func plain(t *testing.T) conf.Env {
+	t.Parallel()
+	return h.Env(t).With(conf.Env{"FERRO_BIN": binary, "GORACE": "atexit_sleep_ms=0", "SPARK_MASTER_PORT": "0", "SPARK_WORKER_WEBUI_PORT": "0"})
+}
+
+// up starts `ferro up`, and returns it with the URL that it printed.
+func up(t *testing.T, env conf.Env, flags ...string) (*h.Process, string) {
+	t.Helper()
+	p := h.Start(t, env, append([]string{binary, "up", "--cores", "2", "--memory", "4g"}, flags...)...)
+	return p, p.Await(`Submit with --master (\S+)\n`)
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%.3000s", part, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, text, part string) {
+	t.Helper()
+	if strings.Contains(text, part) {
+		t.Errorf("%q is in:\n%.3000s", part, text)
+	}
+}
