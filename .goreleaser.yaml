@@ -15,7 +15,6 @@ builds:
     tags: [grpcnotrace]
     flags: [-trimpath]
     ldflags: [-s -w]
-    mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
   - wrap_in_directory: true
@@ -65,4 +64,7 @@ checksum:
   name_template: SHA256SUMS
 
 changelog:
+  disable: true
+
+release:
   disable: true
