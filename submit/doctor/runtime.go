@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -65,11 +64,11 @@ func (e *exam) python(ctx context.Context, spark *install.Spark) {
 	driver, executors := (&launcher.Submission{Site: e.Site}).Pythons()
 	version, err := install.PythonVersion(ctx, e.Env, executors)
 	// The driver's may be a front end such as Jupyter, which gives no version.
-	driverVersion, _ := install.PythonVersion(ctx, e.Env, driver)
+	driverVersion, unknown := install.PythonVersion(ctx, e.Env, driver)
 	switch {
 	case err != nil:
 		e.say(level, "Python", "%s does not run, and PySpark jobs need it: install Python 3, or name one in PYSPARK_PYTHON", executors)
-	case cmp.Or(driverVersion, version) != version:
+	case unknown == nil && driverVersion != version:
 		e.say(level, "Python", "the driver's, %s, is %s, and the executors', %s, is %s: give both the same, or unset PYSPARK_DRIVER_PYTHON",
 			driver, driverVersion, executors, version)
 	case spark != nil && !spark.RunsOn(ctx, e.Env, executors):

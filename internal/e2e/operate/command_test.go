@@ -45,7 +45,7 @@ func TestDidYouMean(t *testing.T) {
 		"submit -c spark.ferro.stopgrace=1 true":       "spark.ferro.stopGrace",
 		"submit -c spark.ferro.driverEnvs.TZ=UTC true": "spark.ferro.driverEnv.TZ",
 		// Nothing is near these, or only something hidden.
-		"frobnicate": "", "clas": "", "up --bogus": "", "submit --usage-eror": "", "submit -c spark.ferro.turbo=1 true": "",
+		"frobnicate": "", "classs": "", "up --bogus": "", "submit --usage-eror": "", "submit -c spark.ferro.turbo=1 true": "",
 	} {
 		stderr := h.Run(t, env, append([]string{binary}, strings.Fields(line)...)...).Stderr()
 		_, got, _ := strings.Cut(stderr, "did you mean ")

@@ -39,9 +39,9 @@ func plain(t *testing.T) conf.Env {
 }
 
 // up starts `ferro up`, and returns it with the URL that it printed.
-func up(t *testing.T, env conf.Env, flags ...string) (*h.Process, string) {
+func up(t *testing.T, env conf.Env) (*h.Process, string) {
 	t.Helper()
-	p := h.Start(t, env, append([]string{binary, "up", "--cores", "2", "--memory", "4g"}, flags...)...)
+	p := h.Start(t, env, binary, "up", "--cores", "2", "--memory", "4g")
 	return p, p.Await(`Submit with --master (\S+)\n`)
 }
 
