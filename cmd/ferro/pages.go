@@ -4,8 +4,12 @@ import (
 	"net/http"
 
 	"github.com/ferro-launch/ferro/master"
+	masterpages "github.com/ferro-launch/ferro/master/pages"
 	"github.com/ferro-launch/ferro/worker"
+	workerpages "github.com/ferro-launch/ferro/worker/pages"
 )
 
-func masterPages(*master.Master) http.Handler { return http.NotFoundHandler() }
-func workerPages(*worker.Worker) http.Handler { return http.NotFoundHandler() }
+// Only this program links the daemons' pages, and with them Prometheus, so users' programs stay small.
+
+func masterPages(m *master.Master) http.Handler { return masterpages.New(m.Hub, m.Address()) }
+func workerPages(w *worker.Worker) http.Handler { return workerpages.New(w.Status, w.Masters) }
