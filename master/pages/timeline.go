@@ -17,23 +17,25 @@ type timeline struct {
 
 // A span is one part. It waits from Placed to Start, and runs from then to End. Those that have not come are 0.
 type span struct {
-	Name, Path, State  string
-	Placed, Start, End int64
-	Attempt            *protocol.Attempt // if it is one
+	Name, Path, State, Reason string
+	Placed, Start, End        int64
+	Attempt                   *protocol.Attempt // if it is one
 }
 
 // submissionTimeline has the wait in the queue, the driver's attempts, its applications, and the last one's executors.
 func submissionTimeline(status *protocol.Status) *timeline {
 	s := status.Submissions[0]
 	queue := span{Name: "Queue", Placed: s.SubmitUnixMs, End: cmp.Or(s.StartUnixMs, s.EndUnixMs)}
-	if len(s.Attempts) > 0 {
-		queue.End = min(cmp.Or(queue.End, s.Attempts[0].PlacedUnixMs), s.Attempts[0].PlacedUnixMs)
+	if len(s.Attempts) > 0 && s.Attempts[0].Id == 0 { // The first attempt may have been forgotten.
+		queue.End = s.Attempts[0].PlacedUnixMs
 	}
 	t := &timeline{Start: s.SubmitUnixMs}
 	t.add(queue)
 	t.addAttempts("Driver", s.Attempts)
 	for i, a := range status.Applications {
-		if t.addApplication(a, jobPath(a.Id)); i == len(status.Applications)-1 {
+		part := applicationSpan(a)
+		part.Path, part.Reason = jobPath(a.Id), a.Reason
+		if t.add(part); i == len(status.Applications)-1 {
 			t.addAttempts("Executor", a.Executors)
 		}
 	}
@@ -42,7 +44,7 @@ func submissionTimeline(status *protocol.Status) *timeline {
 
 func applicationTimeline(a *protocol.Application) *timeline {
 	t := &timeline{Start: a.StartUnixMs}
-	t.addApplication(a, "")
+	t.add(applicationSpan(a))
 	t.addAttempts("Executor", a.Executors)
 	return t
 }
@@ -51,13 +53,16 @@ func (t *timeline) add(s span) {
 	t.Spans, t.End = append(t.Spans, s), max(t.End, cmp.Or(s.End, time.Now().UnixMilli()))
 }
 
-func (t *timeline) addApplication(a *protocol.Application, path string) {
-	t.add(span{Name: "Application", Path: path, State: a.State.String(), Placed: a.StartUnixMs, Start: a.StartUnixMs, End: a.EndUnixMs})
+func applicationSpan(a *protocol.Application) span {
+	return span{Name: "Application", State: a.State.String(), Placed: a.StartUnixMs, Start: a.StartUnixMs, End: a.EndUnixMs}
 }
 
 func (t *timeline) addAttempts(kind string, attempts []*protocol.Attempt) {
 	for _, a := range attempts {
-		t.add(span{Name: fmt.Sprint(kind, " ", a.Id), State: a.State.String(), Placed: a.PlacedUnixMs, Start: a.StartUnixMs, End: a.EndUnixMs, Attempt: a})
+		t.add(span{
+			Name: fmt.Sprint(kind, " ", a.Id), State: a.State.String(), Reason: a.Reason,
+			Placed: a.PlacedUnixMs, Start: a.StartUnixMs, End: a.EndUnixMs, Attempt: a,
+		})
 	}
 }
 

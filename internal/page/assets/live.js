@@ -46,6 +46,7 @@ function say(element, text) {
 async function refresh() {
   try {
     const page = new DOMParser().parseFromString(await ask(location.href, "GET"), "text/html");
+    if (document.getElementById("problem")) return location.reload(); // The real page may have scripts to start.
     const focused = document.activeElement;
     morph(main, page.getElementById("main"));
     if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // Its row has moved.

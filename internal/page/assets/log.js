@@ -2,12 +2,13 @@
 
 const tailBytes = 256 << 10;
 const keptCharacters = 1 << 20;
+const mostBytesASecond = 1 << 20;
 const pause = 2000;
 const terminalCodes = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
 const [log, note, live] = ["log", "log-note", "live"].map((id) => document.getElementById(id));
 const panes = Object.fromEntries(
-  ["stdout", "stderr"].map((name) => [name, { element: document.getElementById(name), offset: -tailBytes, size: 0, decoder: new TextDecoder() }]),
+  ["stdout", "stderr"].map((name) => [name, { element: document.getElementById(name), offset: -tailBytes, size: 0, burst: 0, decoder: new TextDecoder() }]),
 );
 let source = null;
 let ended = false;
@@ -16,12 +17,20 @@ function append({ file, offset, data }) {
   const pane = panes[file];
   const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
   const text = pane.decoder.decode(bytes, { stream: true }).replace(terminalCodes, "");
-  if (pane.offset < 0 && offset > 0) pane.element.classList.add("cut");
+  if (pane.offset < 0) {
+    pane.element.replaceChildren();
+    pane.element.classList.toggle("cut", offset > 0);
+    pane.size = 0;
+  }
   pane.offset = offset + bytes.length;
   pane.element.append(text);
   for (pane.size += text.length; pane.size > keptCharacters; pane.element.firstChild.remove()) {
     pane.size -= pane.element.firstChild.length;
     pane.element.classList.add("cut");
+  }
+  if ((pane.burst += bytes.length) > mostBytesASecond) {
+    Object.assign(pane, { offset: -tailBytes, burst: 0 });
+    retry("the log grows faster than a page can show, so this skips to its end");
   }
 }
 
@@ -54,4 +63,5 @@ function follow() {
 
 document.addEventListener("visibilitychange", follow);
 live.addEventListener("change", follow);
+setInterval(() => (panes.stdout.burst = panes.stderr.burst = 0), 1000);
 follow();
