@@ -5,8 +5,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/ferro-launch/ferro/internal/version"
 )
 
 // Metrics are the gauges of one scrape.
@@ -34,10 +32,10 @@ func (m *Metrics) add(name, help string, value int64, labels prometheus.Labels) 
 }
 
 // ServeMetrics adds /metrics, which has the gauges that read adds, and those of the process and of Go's runtime.
-func ServeMetrics(routes *http.ServeMux, read func(*http.Request, *Metrics) error) {
+func ServeMetrics(routes *http.ServeMux, release string, read func(*http.Request, *Metrics) error) {
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		var metrics Metrics
-		metrics.add("build_info", "Ferro's release.", 1, prometheus.Labels{"version": version.Ferro})
+		metrics.add("build_info", "Ferro's release.", 1, prometheus.Labels{"version": release})
 		if err := read(r, &metrics); err != nil {
 			unavailable(w, err)
 			return

@@ -10,6 +10,7 @@ import (
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/monitor"
 	"github.com/ferro-launch/ferro/internal/page"
+	"github.com/ferro-launch/ferro/internal/version"
 	"github.com/ferro-launch/ferro/master/hub"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/web"
@@ -62,7 +63,7 @@ func New(h *hub.Hub, address string) http.Handler {
 	}
 	page.ServeAssets(routes)
 	monitor.ServeHealth(routes, h.Leading)
-	monitor.ServeMetrics(routes, d.metrics)
+	monitor.ServeMetrics(routes, version.Ferro, d.metrics)
 	monitor.ServeGauges(routes, "/metrics/master", d.masterGauges)
 	monitor.ServeGauges(routes, "/metrics/applications", d.applicationGauges)
 	return routes

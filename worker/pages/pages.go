@@ -10,6 +10,7 @@ import (
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/monitor"
 	"github.com/ferro-launch/ferro/internal/page"
+	"github.com/ferro-launch/ferro/internal/version"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/worker"
 )
@@ -32,7 +33,7 @@ func New(status func() worker.Status, masters []string) http.Handler {
 		}
 		return nil
 	})
-	monitor.ServeMetrics(routes, func(_ *http.Request, m *monitor.Metrics) error {
+	monitor.ServeMetrics(routes, version.Ferro, func(_ *http.Request, m *monitor.Metrics) error {
 		read().measure(m)
 		return nil
 	})
