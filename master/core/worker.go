@@ -26,6 +26,10 @@ type worker struct {
 	total, free room
 	attempts    map[protocol.Key]*attempt // all that hold its cores, stopping or not
 	shuffles    map[string][]int32        // by owner, the attempts that have ended and that it may not forget yet
+
+	// What its latest registration said, and [worker.confirm] makes good.
+	boot string
+	ends []*protocol.Attempt
 }
 
 // open reports whether the worker may be given attempts.
@@ -56,14 +60,14 @@ func (c *Cluster) registerWorker(peer Peer, m *protocol.RegisterWorker) {
 		c.lostWorkers, c.workers = slices.Delete(c.lostWorkers, at, at+1), append(c.workers, w)
 	}
 	c.hangUp(w.peer)
-	wasLost, sameBoot := w.State == protocol.Worker_LOST, w.kept.Boot == m.Boot
+	wasLost := w.State == protocol.Worker_LOST
 	w.Host, w.Cores, w.MemoryMib, w.Resources, w.Platform, w.WebPort = m.Host, m.Cores, m.MemoryMib, m.Resources, m.Platform, m.WebPort
-	w.State, w.Reason, w.Draining, w.kept.Boot = protocol.Worker_ALIVE, "", w.kept.Drained, m.Boot
+	w.State, w.Reason, w.Draining, w.boot, w.ends = protocol.Worker_ALIVE, "", w.kept.Drained, m.Boot, nil
 	w.peer, w.heard, w.shuffles = 0, c.now, nil // Nothing may go before the answer.
 	w.resize()
 
 	answer := &protocol.WorkerRegistered{Cluster: c.config.Cluster, Epoch: c.config.Epoch, HeartbeatMs: c.config.Heartbeat.Milliseconds()}
-	unstarted := c.reconcile(w, m.Attempts, sameBoot)
+	unstarted := c.reconcile(w, m.Attempts)
 	for _, e := range sorted(w.attempts) {
 		if wasLost && e.app != nil {
 			c.stopSurplus(e)
@@ -74,44 +78,62 @@ func (c *Cluster) registerWorker(peer Peer, m *protocol.RegisterWorker) {
 	}
 	w.peer, c.peers[peer] = peer, w
 	c.send(peer, answer)
-	for _, record := range m.Attempts {
-		w.acknowledge(c, record)
-	}
 	for _, e := range unstarted {
 		if e.Stopping {
-			c.advance(e, &protocol.Attempt{State: protocol.Attempt_KILLED})
+			w.ends = append(w.ends, &protocol.Attempt{Owner: e.Owner, Id: e.Id, State: protocol.Attempt_KILLED})
 		} else {
 			c.sendStart(e)
 		}
+	}
+	if len(w.ends) == 0 {
+		w.kept.Boot = w.boot
 	}
 	w.offer(c, m.Sparks)
 }
 
 // reconcile applies W4 to what a worker lists. It returns the attempts whose StartAttempt never reached it.
-func (c *Cluster) reconcile(w *worker, listed []*protocol.Attempt, sameBoot bool) (unstarted []*attempt) {
+func (c *Cluster) reconcile(w *worker, listed []*protocol.Attempt) (unstarted []*attempt) {
 	missing := maps.Clone(w.attempts)
 	for _, record := range listed {
-		delete(missing, record.Key())
-		if w.attempts[record.Key()] == nil && !record.State.Final() {
+		if delete(missing, record.Key()); record.State.Final() {
+			w.ends = append(w.ends, record)
+			continue
+		}
+		if w.attempts[record.Key()] == nil {
 			record.Stopping = c.findOwner(record.Owner) != nil
 			(&attempt{Attempt: record, worker: w}).hold()
 		}
 		w.report(c, record)
 	}
 	for _, e := range sorted(missing) {
-		if sameBoot && e.State == protocol.Attempt_LAUNCHING && e.owner() != nil {
+		if w.boot == w.kept.Boot && e.State == protocol.Attempt_LAUNCHING && e.owner() != nil {
 			unstarted = append(unstarted, e)
 		} else {
-			c.lose(e, "its worker came back with no record of it, as after a restart of the machine")
+			const reason = "its worker came back with no record of it, as after a restart of the machine"
+			w.ends = append(w.ends, &protocol.Attempt{Owner: e.Owner, Id: e.Id, State: protocol.Attempt_LOST, Reason: reason})
 		}
 	}
 	return unstarted
+}
+
+// confirm ends the attempts that a registration showed to be over. It waits for a heartbeat, which a worker sends only
+// when it has the answer: a registration on a stream that it has given up can arrive after a later one.
+func (w *worker) confirm(c *Cluster) {
+	for _, end := range w.ends {
+		w.report(c, end)
+		w.acknowledge(c, end)
+	}
+	if w.ends = nil; w.kept.Boot != w.boot {
+		w.kept.Boot = w.boot
+		c.workerChanged(w)
+	}
 }
 
 func (w *worker) handle(c *Cluster, message proto.Message) bool {
 	w.heard = c.now
 	switch m := message.(type) {
 	case *protocol.Heartbeat:
+		w.confirm(c)
 		c.send(w.peer, m)
 	case *protocol.SparkOffer:
 		w.offer(c, m.Sparks)

@@ -151,9 +151,12 @@ func (w *Worker) drain() {
 	}
 }
 
+// sendHeartbeat waits for the answer to the registration, since the master takes a heartbeat as proof of that.
 func (w *Worker) sendHeartbeat() {
-	w.beat = w.now
-	w.send(&protocol.Heartbeat{SentUnixMs: w.now.UnixMilli()})
+	if w.registered {
+		w.beat = w.now
+		w.send(&protocol.Heartbeat{SentUnixMs: w.now.UnixMilli()})
+	}
 }
 
 // finishLeaving waits for the answer to one more heartbeat, which shows that the master has stored all before it.
@@ -176,7 +179,7 @@ func (w *Worker) tick() {
 	case !w.connected:
 	case silence > protocol.HandshakeTimeout || w.registered && silence > protocol.MissedHeartbeats*w.heartbeat:
 		w.disconnect()
-	case w.registered && w.now.Sub(w.beat)+TickInterval > w.heartbeat:
+	case w.now.Sub(w.beat)+TickInterval > w.heartbeat:
 		w.sendHeartbeat()
 	}
 }
@@ -216,6 +219,7 @@ func (w *Worker) follow(m *protocol.WorkerRegistered) {
 	}
 	w.registered, w.heartbeat = true, time.Duration(m.HeartbeatMs)*time.Millisecond
 	w.effects.Heard, w.effects.Answered = w.beat, w.now
+	w.sendHeartbeat()
 	for _, stop := range m.Stop {
 		w.stop(protocol.Key{Owner: stop.Owner, ID: stop.Id})
 	}
