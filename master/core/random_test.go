@@ -19,22 +19,23 @@ func TestNoLimitIsEverExceeded(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		upTo := func(n int32) int32 { return random.Int32N(n + 1) }
-		cluster := New(Config{SpreadOut: seed%2 == 0, MaxExecutorRetries: 3, RetainedApplications: 2, WorkerTimeout: time.Hour})
-		now := epoch
+		config := defaults()
+		config.SpreadOut, config.MaxExecutorRetries, config.RetainedApplications, config.Heartbeat = seed%2 == 0, 3, 2, time.Minute
+		cluster, now := New(config), origin
 		workers, apps := map[Peer]*protocol.RegisterWorker{}, map[Peer]*protocol.RegisterApplication{}
-		wants, running := map[string]*protocol.RegisterApplication{}, map[Peer][]*protocol.Executor{}
-		stopped := map[protocol.ExecutorKey]bool{}
+		wants, running := map[string]*protocol.RegisterApplication{}, map[Peer][]*protocol.Attempt{}
+		stopped := map[protocol.Key]bool{}
 		step := func(from Peer, message proto.Message) {
 			for _, send := range cluster.Step(now, Event{from, proto.Clone(message)}).Send {
 				switch m := send.Message.(type) {
 				case *protocol.ApplicationRegistered:
 					wants[m.AppId] = apps[send.To]
-				case *protocol.StopExecutor:
-					stopped[protocol.ExecutorKey{AppID: m.AppId, ID: m.Id}] = true
-				case *protocol.StartExecutor:
+				case *protocol.StopAttempt:
+					stopped[protocol.Key{Owner: m.Owner, ID: m.Id}] = true
+				case *protocol.StartAttempt:
 					starts++
-					running[send.To] = append(running[send.To], m.Executor)
-					w, want := workers[send.To], wants[m.Executor.AppId]
+					running[send.To] = append(running[send.To], m.Attempt)
+					w, want := workers[send.To], wants[m.Attempt.Owner]
 					var cores, appCores, count int32
 					var memory int64
 					for peer, executors := range running {
@@ -42,14 +43,14 @@ func TestNoLimitIsEverExceeded(t *testing.T) {
 							if peer == send.To {
 								cores, memory = cores+e.Cores, memory+e.MemoryMib
 							}
-							if e.AppId == m.Executor.AppId {
+							if e.Owner == m.Attempt.Owner {
 								appCores, count = appCores+e.Cores, count+1
 							}
 						}
 					}
 					if cores > w.Cores || memory > w.MemoryMib || w.Sparks[0].Version != want.SparkVersion ||
-						want.MaxCores > 0 && appCores > want.MaxCores || want.Executors != nil && count > *want.Executors ||
-						m.Executor.Cores < want.TaskCores {
+						want.MaxCores > 0 && appCores > want.MaxCores || want.Profile.Executors != nil && count > *want.Profile.Executors ||
+						m.Attempt.Cores < want.Profile.TaskCores {
 						t.Fatalf("seed %d: %v for %v on %v", seed, m, want, w)
 					}
 				}
@@ -63,15 +64,15 @@ func TestNoLimitIsEverExceeded(t *testing.T) {
 				step(peer, workers[peer])
 			case 1, 2:
 				apps[peer] = &protocol.RegisterApplication{Command: &protocol.Command{}, SparkVersion: release,
-					ExecutorMemoryMib: int64(1 + upTo(3)), ExecutorCores: upTo(3), TaskCores: upTo(2), MaxCores: upTo(9)}
+					Profile: &protocol.Profile{MemoryMib: int64(1 + upTo(3)), Cores: upTo(3), TaskCores: upTo(2)}, MaxCores: upTo(9)}
 				step(peer, apps[peer])
 			case 3:
 				delete(running, other)
 				step(other, nil)
 			case 4:
 				if app := apps[other]; app != nil {
-					app.Executors = new(upTo(4))
-					step(other, &protocol.RequestExecutors{Total: *app.Executors})
+					app.Profile.Executors = new(upTo(4))
+					step(other, &protocol.RequestExecutors{Total: *app.Profile.Executors})
 				}
 			case 5:
 				now = now.Add(time.Second)
@@ -80,7 +81,7 @@ func TestNoLimitIsEverExceeded(t *testing.T) {
 				for _, worker := range slices.Sorted(maps.Keys(running)) {
 					if executors := running[worker]; len(executors) > 0 && upTo(1) == 0 {
 						running[worker] = executors[1:]
-						step(worker, &protocol.Executor{AppId: executors[0].AppId, Id: executors[0].Id, State: protocol.Executor_FAILED})
+						step(worker, &protocol.Attempt{Owner: executors[0].Owner, Id: executors[0].Id, State: protocol.Attempt_FAILED})
 					}
 				}
 			}
