@@ -106,9 +106,12 @@ func (c *Cluster) stop(e *attempt) {
 	}
 }
 
-// lose ends an attempt that its worker cannot speak for.
+// lose ends an attempt whose worker is away. With its last, the worker is written off.
 func (c *Cluster) lose(e *attempt, reason string) {
 	c.advance(e, &protocol.Attempt{State: protocol.Attempt_LOST, Reason: reason})
+	if w := e.worker; len(w.attempts) == 0 {
+		c.miss(w, protocol.Worker_LOST, w.Reason)
+	}
 }
 
 // advance moves an attempt to the later state in update.

@@ -258,9 +258,6 @@ func (c *Cluster) expireWorkers() {
 				c.lose(e, fmt.Sprintf("its worker was away for more than %v", lease))
 			}
 		}
-		if len(w.attempts) == 0 {
-			c.miss(w, protocol.Worker_LOST, w.Reason)
-		}
 	}
 }
 
