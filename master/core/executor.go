@@ -36,15 +36,17 @@ func least(p *protocol.Profile) room {
 	return room{max(p.Cores, p.TaskCores, 1), p.MemoryMib, p.Resources}
 }
 
-// demand returns what the application wants of a profile beyond its executors, and how many of those it has. It
-// leaves out any on a worker that is lost (W2).
-func (a *app) demand(p *protocol.Profile) (d demand, has int) {
+// counts reports whether an executor is among what its application has (W2).
+func (e *attempt) counts() bool { return e.worker.State != protocol.Worker_LOST }
+
+// demand returns what the application wants of a profile beyond the executors that count, and how many of those it has.
+func (a *app) demand(p *protocol.Profile, counts func(*attempt) bool) (d demand, has int) {
 	d = demand{cores: cmp.Or(a.kept.MaxCores, math.MaxInt32), executors: math.MaxInt32, grows: p.Cores == 0, least: least(p)}
 	if p.Executors != nil {
 		d.executors = *p.Executors
 	}
 	for _, e := range a.live {
-		if e.worker.State == protocol.Worker_LOST {
+		if !counts(e) {
 			continue
 		}
 		if d.cores -= e.Cores; e.Profile == p.Id {
@@ -58,7 +60,7 @@ func (a *app) demand(p *protocol.Profile) (d demand, has int) {
 // placeExecutors starts what fits of a profile. If the application wants an executor and has none, it returns why,
 // and whether one would fit were the cluster idle.
 func (c *Cluster) placeExecutors(a *app, p *protocol.Profile) (reason string, crowded bool) {
-	d, has := a.demand(p)
+	d, has := a.demand(p, (*attempt).counts)
 	if d.executors <= 0 || d.cores < d.least.cores {
 		return "", false
 	}
@@ -189,8 +191,9 @@ func (c *Cluster) pause(a *app, e *attempt) {
 
 // stopSurplus stops an executor that is back with its worker, if others have taken its place (W4).
 func (c *Cluster) stopSurplus(e *attempt) {
+	staying := func(other *attempt) bool { return other.counts() && !other.Stopping }
 	for _, p := range e.app.kept.Profiles {
-		if d, _ := e.app.demand(p); p.Id == e.Profile && min(d.cores, d.executors) < 0 {
+		if d, _ := e.app.demand(p, staying); p.Id == e.Profile && min(d.cores, d.executors) < 0 {
 			c.stop(e)
 		}
 	}
