@@ -29,10 +29,12 @@ func (c *Cluster) enqueue(s *submission) {
 		s.line = &line{key: string(key), needs: s.job.Needs}
 		c.lines[s.line.key] = s.line
 	}
-	if s.kept.Attempts > 0 { // It has had its turn already.
-		s.queued = s.line.PushFront(s)
-	} else {
-		s.queued = s.line.PushBack(s)
+	s.queued = s.line.PushBack(s)
+	for at := s.line.Front(); s.kept.Attempts > 0 && at != s.queued; at = at.Next() { // Its place is near the front.
+		if at.Value.(*submission).kept.Order > s.kept.Order {
+			s.line.MoveBefore(s.queued, at)
+			break
+		}
 	}
 	c.stale = true
 }
