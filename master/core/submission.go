@@ -118,7 +118,9 @@ func (c *Cluster) driverAdvanced(e *attempt) {
 	case s.kept.KilledFor != "":
 		c.concludeKilled(s, e.GetExitCode())
 	case e.State == protocol.Attempt_RETURNED:
-		c.enqueue(s)
+		if c.enqueue(s); s.State == protocol.Submission_RUNNING { // Its shim had started, but not its process.
+			c.moveTo(s, protocol.Submission_RELAUNCHING, "")
+		}
 	case s.job.Supervise:
 		if e.ranFor() >= lastRelaunch {
 			s.kept.Failures = 0
