@@ -181,10 +181,14 @@ func (c *Cluster) restoreAttempt(record *protocol.Attempt) error {
 	return nil
 }
 
-// relink makes again what follows from the records: the queue, the launches and the list of lost workers.
+// relink makes again what follows from the records: the queue, the pauses, the launches and the list of lost workers.
 func (c *Cluster) relink() {
 	for s := range c.liveSubmissions {
-		if len(s.live) == 0 {
+		if len(s.live) > 0 {
+			continue
+		} else if last := len(s.ended) - 1; s.kept.Failures > 0 && last >= 0 && s.ended[last].State != protocol.Attempt_RETURNED {
+			c.pauseDriver(s, time.UnixMilli(s.ended[last].EndUnixMs))
+		} else {
 			c.enqueue(s)
 		}
 	}

@@ -125,13 +125,19 @@ func (c *Cluster) driverAdvanced(e *attempt) {
 		if e.ranFor() >= lastRelaunch {
 			s.kept.Failures = 0
 		}
-		pause := min(firstRelaunch<<min(s.kept.Failures, 8), lastRelaunch)
 		s.kept.Failures++
-		s.pausedUntil, c.alarms[s] = c.now.Add(pause), true
+		pause := c.pauseDriver(s, c.now)
 		c.moveTo(s, protocol.Submission_RELAUNCHING, fmt.Sprintf("it starts again after %v, for %s", pause, failure))
 	default:
 		c.conclude(s, protocol.Submission_ERROR, 1, failure)
 	}
+}
+
+// pauseDriver keeps a supervised submission out of the queue after a failure, and returns for how long (C6).
+func (c *Cluster) pauseDriver(s *submission, failed time.Time) time.Duration {
+	pause := min(firstRelaunch<<min(s.kept.Failures-1, 8), lastRelaunch)
+	s.pausedUntil, c.alarms[s] = failed.Add(pause), true
+	return pause
 }
 
 // concludeKilled takes the driver's exit code, or 0 if it had none. Work that was cut short never reports 0.
