@@ -231,17 +231,32 @@ func (w *Worker) start(m *protocol.StartAttempt) {
 		return
 	}
 	attempt := proto.CloneOf(m.Attempt)
-	cores, memory := attempt.Cores, attempt.MemoryMib
-	for _, other := range w.attempts {
-		if !other.State.Final() {
-			cores, memory = cores+other.Cores, memory+other.MemoryMib
-		}
-	}
-	if w.attempts[attempt.Key()] = attempt; w.leaving || cores > w.offer.Cores || memory > w.offer.MemoryMib {
+	fits := w.fits(attempt)
+	if w.attempts[attempt.Key()] = attempt; w.leaving || !fits {
 		w.advance(&protocol.Attempt{Owner: attempt.Owner, Id: attempt.Id, State: protocol.Attempt_RETURNED, Reason: "its worker has no room for it"})
 		return
 	}
 	w.effects.Start = append(w.effects.Start, m)
+}
+
+// fits reports whether the offer has room for one more attempt, with the very devices that it names.
+func (w *Worker) fits(attempt *protocol.Attempt) bool {
+	cores, memory := attempt.Cores, attempt.MemoryMib
+	var held []*protocol.Resource
+	for _, other := range w.attempts {
+		if !other.State.Final() {
+			cores, memory, held = cores+other.Cores, memory+other.MemoryMib, append(held, other.Resources...)
+		}
+	}
+	for _, wanted := range attempt.Resources {
+		for _, address := range wanted.Addresses {
+			has := func(r *protocol.Resource) bool { return r.Name == wanted.Name && slices.Contains(r.Addresses, address) }
+			if !slices.ContainsFunc(w.offer.Resources, has) || slices.ContainsFunc(held, has) {
+				return false
+			}
+		}
+	}
+	return cores <= w.offer.Cores && memory <= w.offer.MemoryMib
 }
 
 func (w *Worker) stop(key protocol.Key) {
