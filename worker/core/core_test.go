@@ -9,70 +9,175 @@ import (
 	"github.com/ferro-launch/ferro/protocol"
 )
 
+const registration = `RegisterWorker{id:"w" cores:2 memory_mib:2`
+
+// A script's clock starts at 1 s after the Unix epoch.
 type script struct {
 	t   *testing.T
 	w   *Worker
 	now time.Time
 }
 
-func connected(t *testing.T) *script {
-	s := &script{t: t, w: New(&protocol.RegisterWorker{Id: "w", Cores: 2, MemoryMib: 2})}
-	s.expect(Connected{}, `RegisterWorker{id:"w" cores:2 memory_mib:2}`)
-	s.expect(Received{&protocol.WorkerRegistered{TimeoutMs: 60_000}}, "")
+func newScript(t *testing.T, leader Leader, attempts ...*protocol.Attempt) *script {
+	return &script{t, New(&protocol.RegisterWorker{Id: "w", Cores: 2, MemoryMib: 2, Attempts: attempts}, leader), time.UnixMilli(1000)}
+}
+
+func registered(t *testing.T) *script {
+	s := newScript(t, Leader{"c", 1})
+	s.expect(Connected{}, registration+"}")
+	s.expect(accept("c", 1), "heard 1000 answered 1000 Heartbeat{sent_unix_ms:1000}")
+	return s
+}
+
+func (s *script) at(ms int64) *script {
+	s.now = time.UnixMilli(ms)
 	return s
 }
 
 func (s *script) expect(event Event, want string) {
 	s.t.Helper()
 	var got []string
+	add := func(happened bool, words ...any) {
+		if happened {
+			got = append(got, strings.Fields(fmt.Sprintln(words...))...)
+		}
+	}
 	effects := s.w.Step(s.now, event)
-	for _, m := range effects.Send {
-		got = append(got, fmt.Sprintf("%s{%v}", m.ProtoReflect().Descriptor().Name(), m))
-	}
+	add(effects.Follow != nil, "follow", effects.Follow)
+	add(effects.Stop != nil, "stop", effects.Stop)
+	add(!effects.Heard.IsZero(), "heard", effects.Heard.UnixMilli())
+	add(!effects.Answered.IsZero(), "answered", effects.Answered.UnixMilli())
 	for _, start := range effects.Start {
-		got = append(got, fmt.Sprint("start ", start.Executor.Id))
+		add(true, "start", start.Attempt.Key())
 	}
-	for _, key := range effects.Stop {
-		got = append(got, fmt.Sprint("stop ", key.ID))
+	add(effects.Forget != nil, "forget", effects.Forget)
+	add(effects.Logs != nil, "logs", effects.Logs)
+	for _, m := range effects.Send {
+		add(true, fmt.Sprintf("%s{%v}", m.ProtoReflect().Descriptor().Name(), m))
 	}
-	if effects.Disconnect {
-		got = append(got, "disconnect")
-	}
-	if got := strings.Join(strings.Fields(strings.Join(got, " ")), " "); got != want {
-		s.t.Errorf("%+v: got %s, want %s", event, got, want)
+	add(effects.Disconnect, "disconnect")
+	add(effects.Left, "left")
+	if got := strings.Join(got, " "); got != want {
+		s.t.Errorf("%+v:\n got %s\nwant %s", event, got, want)
 	}
 }
 
-func start(id, cores int32) Received {
-	return Received{&protocol.StartExecutor{Executor: &protocol.Executor{Id: id, Cores: cores}}}
+func accept(cluster string, epoch int64, stop ...*protocol.StopAttempt) Received {
+	return Received{&protocol.WorkerRegistered{Cluster: cluster, Epoch: epoch, HeartbeatMs: 1000, Stop: stop}}
 }
+
+func start(id, cores int32, memory int64, resources ...*protocol.Resource) Received {
+	return Received{&protocol.StartAttempt{Attempt: &protocol.Attempt{Id: id, Cores: cores, MemoryMib: memory, Resources: resources}}}
+}
+
+func advanced(id int32, state protocol.Attempt_State) Advanced {
+	return Advanced{&protocol.Attempt{Id: id, State: state}}
+}
+
+const noRoom = ` state:RETURNED reason:"its worker has no room for it"`
 
 // Rules W1, W3.
 func TestHeartbeatsAndReconnection(t *testing.T) {
-	s := connected(t)
-	s.expect(start(1, 1), "start 1")
-	s.expect(Started{Key: protocol.ExecutorKey{ID: 1}}, "Executor{id:1 cores:1 state:RUNNING}")
-	for _, tick := range []struct {
-		at   time.Duration
-		want string
-	}{{14, ""}, {15, "Heartbeat{}"}, {29, ""}, {30, "Heartbeat{}"}, {61, "disconnect"}, {99, ""}} {
-		s.now = time.Time{}.Add(tick.at * time.Second)
-		s.expect(Tick{}, tick.want)
-	}
+	s := registered(t)
+	s.expect(start(1, 1, 0), "start /1")
+	s.expect(advanced(1, protocol.Attempt_RUNNING), "Attempt{id:1 cores:1 state:RUNNING}")
+	s.at(1900).expect(Tick{}, "")
+	s.at(2000).expect(Tick{}, "Heartbeat{sent_unix_ms:2000}")
+	s.at(6000).expect(Tick{}, "Heartbeat{sent_unix_ms:6000}")
+	s.at(6100).expect(Tick{}, "disconnect")
+	s.at(9000).expect(Tick{}, "")
 	s.expect(Offered{[]*protocol.Spark{{Version: "4"}}}, "")
-	s.expect(Connected{}, `RegisterWorker{id:"w" cores:2 memory_mib:2 sparks:{version:"4"} executors:{id:1 cores:1 state:RUNNING}}`)
+	s.expect(Connected{}, registration+` sparks:{version:"4"} attempts:{id:1 cores:1 state:RUNNING}}`)
+
+	// Until the answer it sends no heartbeat and takes no order, and it does not wait for ever.
+	s.at(11000).expect(Tick{}, "")
+	s.expect(start(2, 1, 0), "")
+	s.at(21100).expect(Tick{}, "disconnect")
 }
 
-// Rules W5, W6.
-func TestExecutors(t *testing.T) {
-	s := connected(t)
-	s.expect(start(1, 2), "start 1")
-	s.expect(start(1, 2), "")
-	s.expect(Received{&protocol.StopExecutor{Id: 1}}, "stop 1")
-	s.expect(start(2, 1), `Executor{id:2 cores:1 state:FAILED reason:"its worker has no room for it"}`)
-	s.expect(Ended{protocol.ExecutorKey{ID: 1}, new(int32(143)), "x"}, "Executor{id:1 cores:2 state:KILLED exit_code:143}")
-	s.expect(start(3, 1), "start 3")
-	s.expect(start(4, 1), "start 4")
-	s.expect(Ended{protocol.ExecutorKey{ID: 3}, new(int32(0)), ""}, "Executor{id:3 cores:1 state:EXITED exit_code:0}")
-	s.expect(Ended{protocol.ExecutorKey{ID: 4}, nil, "no Java"}, `Executor{id:4 cores:1 state:FAILED reason:"no Java"}`)
+// Rules W3, W5.
+func TestARestartKeepsAttempts(t *testing.T) {
+	s := newScript(t, Leader{"c", 1}, &protocol.Attempt{Id: 1, Cores: 2})
+	s.expect(Connected{}, registration+" attempts:{id:1 cores:2}}")
+	s.expect(accept("c", 1, &protocol.StopAttempt{Id: 1}), "stop [/1] heard 1000 answered 1000 Heartbeat{sent_unix_ms:1000}")
+	s.expect(start(1, 2, 0), "")
+	s.expect(start(2, 1, 0), "Attempt{id:2 cores:1"+noRoom+"}")
+}
+
+// Rules W5, W6, W7.
+func TestAttempts(t *testing.T) {
+	s := registered(t)
+	s.expect(start(1, 1, 2), "start /1")
+	s.expect(start(1, 1, 2), "")
+	s.expect(Received{&protocol.ForgetAttempt{Id: 1}}, "")
+	s.expect(Received{&protocol.StopAttempt{Id: 1}}, "stop [/1]")
+	s.expect(Received{&protocol.StopAttempt{Id: 1}}, "")
+	s.expect(start(2, 1, 1), "Attempt{id:2 cores:1 memory_mib:1"+noRoom+"}")
+	s.expect(Received{&protocol.ForgetAttempt{Id: 2}}, "forget [/2]")
+
+	const killed = "{id:1 cores:1 memory_mib:2 state:KILLED stopping:true}"
+	s.expect(advanced(1, protocol.Attempt_KILLED), "Attempt"+killed)
+	s.expect(advanced(1, protocol.Attempt_RUNNING), "")
+	s.expect(start(1, 1, 2), "")
+	s.expect(Connected{}, registration+" attempts:"+killed+"}")
+	s.expect(accept("c", 1), "heard 1000 answered 1000 Heartbeat{sent_unix_ms:1000}")
+	s.expect(start(3, 2, 2), "start /3")
+	s.expect(Received{&protocol.GetLog{Id: 1}}, "logs [id:1]")
+	s.expect(Received{&protocol.ForgetAttempt{Id: 1}}, "forget [/1]")
+}
+
+// Rule W5.
+func TestEachDeviceHasOneHolder(t *testing.T) {
+	gpu := func(addresses ...string) *protocol.Resource {
+		return &protocol.Resource{Name: "gpu", Addresses: addresses}
+	}
+	s := registered(t)
+	s.w.offer.Resources = []*protocol.Resource{gpu("0", "1")}
+	s.expect(start(1, 0, 0, gpu("0")), "start /1")
+	s.expect(start(2, 0, 0, gpu("0")), "Attempt{id:2"+noRoom+` resources:{name:"gpu" addresses:"0"}}`)
+	s.expect(start(3, 0, 0, gpu("2")), "Attempt{id:3"+noRoom+` resources:{name:"gpu" addresses:"2"}}`)
+	s.expect(start(4, 0, 0, gpu("1")), "start /4")
+}
+
+// Rule W8.
+func TestLeasesRunFromWhatWasAnswered(t *testing.T) {
+	s := registered(t)
+	s.at(4000).expect(Received{&protocol.Heartbeat{SentUnixMs: 2000}}, "heard 2000 answered 4000")
+	s.expect(Disconnected{}, "")
+	s.expect(Received{&protocol.Heartbeat{SentUnixMs: 3000}}, "")
+	s.at(5000).expect(Leaderless{}, "answered 5000")
+	s.at(6000).expect(Connected{}, registration+"}")
+	s.at(9000).expect(accept("c", 1), "heard 6000 answered 9000 Heartbeat{sent_unix_ms:9000}")
+}
+
+// Rule W9.
+func TestOnlyTheLatestLeaderIsFollowed(t *testing.T) {
+	const accepted = " heard 1000 answered 1000 Heartbeat{sent_unix_ms:1000}"
+	s := newScript(t, Leader{"c", 5})
+	for _, try := range []struct {
+		answer Received
+		want   string
+	}{
+		{accept("c", 4), "disconnect"},
+		{accept("c", 7), "follow &{c 7}" + accepted},
+		{accept("c", 6), "disconnect"},
+		{accept("other", 1), "follow &{other 1}" + accepted},
+	} {
+		s.expect(Connected{}, registration+"}")
+		s.expect(try.answer, try.want)
+	}
+}
+
+// Rule W10.
+func TestLeavingWaitsUntilTheMasterHasAll(t *testing.T) {
+	s := registered(t)
+	s.expect(start(1, 1, 0), "start /1")
+	s.expect(Leave{}, "stop [/1] Drain{}")
+	s.expect(start(2, 1, 0), "Attempt{id:2 cores:1"+noRoom+"}")
+	s.at(1500).expect(advanced(1, protocol.Attempt_KILLED),
+		`Attempt{id:1 cores:1 state:KILLED reason:"its worker was stopped, with its jobs" stopping:true} Heartbeat{sent_unix_ms:1500}`)
+	s.expect(Received{&protocol.Heartbeat{SentUnixMs: 1000}}, "heard 1000 answered 1500")
+	s.expect(Received{&protocol.Heartbeat{SentUnixMs: 1500}}, "heard 1500 answered 1500 left")
+
+	newScript(t, Leader{}).expect(Leave{}, "left")
 }
