@@ -97,7 +97,7 @@ func (t *term) step(event core.Event) {
 			link.ended = true
 		}
 	}
-	if t.stalled {
+	if t.hub.failure != nil {
 		effects.Send = t.deliverHarmless(effects.Send, event.From)
 	}
 	if len(effects.Save) == 0 && t.waiting == 0 {
