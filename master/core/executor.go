@@ -72,7 +72,7 @@ func (c *Cluster) placeExecutors(a *app, p *protocol.Profile) (reason string, cr
 	}
 	driver := c.launchOf(a).attempt()
 	if driver != nil {
-		driver.submission.unreserve()
+		c.unreserve(driver.submission)
 	}
 	var usable []*worker
 	for _, w := range c.workers {

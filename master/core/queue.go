@@ -48,15 +48,15 @@ func (c *Cluster) dequeue(s *submission) {
 	}
 }
 
-// A reservation is room that a worker keeps for a driver's first executor (C4).
-type reservation struct {
-	worker *worker
-	size   room
+// reserve has a worker keep room for a driver's first executor (C4).
+func (s *submission) reserve(w *worker) {
+	s.partner, s.kept.ReservedOn, w.free = w, w.Id, w.free.minus(roomOf(s.job.Needs.Executor))
 }
 
-func (s *submission) unreserve() {
-	if r := s.reservation; r.worker != nil {
-		r.worker.free, s.reservation = r.worker.free.plus(r.size), reservation{}
+func (c *Cluster) unreserve(s *submission) {
+	if w := s.partner; w != nil {
+		s.partner, s.kept.ReservedOn, w.free = nil, "", w.free.plus(roomOf(s.job.Needs.Executor))
+		c.saveSubmission(s)
 	}
 }
 
@@ -111,8 +111,7 @@ func (c *Cluster) startDriver(s *submission, workers []*worker) bool {
 	c.launch(e, roomOf(needs.Driver))
 	c.addDriver(e)
 	if partner != nil {
-		s.reservation = reservation{partner, roomOf(needs.Executor)}
-		partner.free = partner.free.minus(s.reservation.size)
+		s.reserve(partner)
 	}
 	return true
 }

@@ -174,6 +174,9 @@ func (c *Cluster) restoreAttempt(record *protocol.Attempt) error {
 	default:
 		e.hold()
 		c.addDriver(e)
+		if partner := c.workersByID[e.submission.kept.ReservedOn]; partner != nil {
+			e.submission.reserve(partner)
+		}
 	}
 	if e.app != nil {
 		e.app.failuresOn[e.WorkerId] = 0

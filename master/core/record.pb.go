@@ -287,6 +287,7 @@ type SubmissionRecord struct {
 	Failures      int32                  `protobuf:"varint,5,opt,name=failures,proto3" json:"failures,omitempty"`                   // of its attempts, in a row
 	KilledFor     string                 `protobuf:"bytes,6,opt,name=killed_for,json=killedFor,proto3" json:"killed_for,omitempty"` // why it is to be killed, once it is
 	TimedOut      bool                   `protobuf:"varint,7,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	ReservedOn    string                 `protobuf:"bytes,8,opt,name=reserved_on,json=reservedOn,proto3" json:"reserved_on,omitempty"` // the worker that keeps room for its first executor
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +371,13 @@ func (x *SubmissionRecord) GetTimedOut() bool {
 	return false
 }
 
+func (x *SubmissionRecord) GetReservedOn() string {
+	if x != nil {
+		return x.ReservedOn
+	}
+	return ""
+}
+
 var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
@@ -397,7 +405,7 @@ const file_record_proto_rawDesc = "" +
 	"registered\x18\n" +
 	" \x01(\bR\n" +
 	"registered\x12\x18\n" +
-	"\asettled\x18\v \x01(\bR\asettled\"\xe1\x01\n" +
+	"\asettled\x18\v \x01(\bR\asettled\"\x82\x02\n" +
 	"\x10SubmissionRecord\x121\n" +
 	"\n" +
 	"submission\x18\x01 \x01(\v2\x11.ferro.SubmissionR\n" +
@@ -408,7 +416,9 @@ const file_record_proto_rawDesc = "" +
 	"\bfailures\x18\x05 \x01(\x05R\bfailures\x12\x1d\n" +
 	"\n" +
 	"killed_for\x18\x06 \x01(\tR\tkilledFor\x12\x1b\n" +
-	"\ttimed_out\x18\a \x01(\bR\btimedOutB+Z)github.com/ferro-launch/ferro/master/coreb\x06proto3"
+	"\ttimed_out\x18\a \x01(\bR\btimedOut\x12\x1f\n" +
+	"\vreserved_on\x18\b \x01(\tR\n" +
+	"reservedOnB+Z)github.com/ferro-launch/ferro/master/coreb\x06proto3"
 
 var (
 	file_record_proto_rawDescOnce sync.Once

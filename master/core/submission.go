@@ -34,7 +34,7 @@ type submission struct {
 	line        *line
 	queued      *list.Element // in that line
 	pausedUntil time.Time     // zero unless it is paused
-	reservation reservation
+	partner     *worker       // the one that keeps room for its first executor, or nil
 }
 
 func (c *Cluster) submit(m *protocol.Submit) proto.Message {
@@ -106,7 +106,7 @@ func (c *Cluster) driverAdvanced(e *attempt) {
 		return
 	}
 	c.drivers--
-	s.unreserve()
+	c.unreserve(s)
 	killed := e.State == protocol.Attempt_KILLED
 	c.launches[e.Key().String()].end(c, &protocol.LaunchEnded{ExitCode: e.GetExitCode(), Killed: killed, Lost: e.ExitCode == nil})
 	failure := fmt.Sprintf("the driver on %s: %s", e.WorkerId, e.Reason)
