@@ -104,6 +104,7 @@ type Cluster struct {
 	unsaved unsaved   // of the event in hand
 	touched []*owner  // by the event in hand, and watched
 	stale   bool      // whether anything that placement depends on has changed
+	credit  int       // how many workers and applications placement may look at before the next tick
 }
 
 // New returns an empty cluster.
@@ -135,7 +136,7 @@ func (c *Cluster) Step(now time.Time, event Event) Effects {
 	case event.Message != nil:
 		c.open(event.From, event.Message)
 	}
-	if c.stale {
+	if c.stale && c.affordsSchedule(event.From == 0) {
 		c.schedule()
 		c.stale = false
 	}

@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -65,9 +66,13 @@ func (c *Cluster) startDrivers(starving bool) {
 	if len(c.lines) == 0 {
 		return
 	}
+	smallest := room{cores: 1, memoryMiB: math.MaxInt64}
+	for _, l := range c.lines {
+		smallest.memoryMiB = min(smallest.memoryMiB, l.needs.Driver.MemoryMib, cmp.Or(l.needs.Executor.GetMemoryMib(), math.MaxInt64))
+	}
 	var spare []*worker
 	for _, w := range c.workers {
-		if w.free.cores > 0 && w.open() {
+		if w.free.holds(smallest) && w.open() {
 			spare = append(spare, w)
 		}
 	}

@@ -9,6 +9,25 @@ import (
 // noticeAfter keeps the short waits of a healthy cluster quiet (D5).
 const noticeAfter = time.Second
 
+// Placement looks at every worker and application. A tick pays for a few such passes, so a quiet cluster never waits,
+// and each event for a fixed part of one, so a large and busy cluster places in batches, a tick apart at most.
+const (
+	passesPerTick = 16
+	looksPerEvent = 32
+)
+
+func (c *Cluster) affordsSchedule(tick bool) bool {
+	cost := len(c.workers) + len(c.apps)
+	if c.credit += looksPerEvent; tick {
+		c.credit = passesPerTick * cost
+	}
+	if c.credit < cost {
+		return false
+	}
+	c.credit -= cost
+	return true
+}
+
 // schedule applies D1 and C4. A driver that the cluster has started gets an executor before another driver
 // starts, and drivers start before applications grow.
 func (c *Cluster) schedule() {
