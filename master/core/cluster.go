@@ -95,9 +95,10 @@ type Cluster struct {
 	submissionsByID  map[string]*submission
 	submissionsByKey map[string]*submission
 	lines            map[string]*line     // the queue, by needs
-	alarms           map[*submission]bool // those with a timeout, a pause or a watcher
-	drivers          int                  // live attempts of submissions
-	jobBytes         int                  // of live submissions
+	alarms           map[*submission]bool // those with a pause or a watcher
+	timeouts         timeouts
+	drivers          int // live attempts of submissions
+	jobBytes         int // of live submissions
 
 	now     time.Time // of the event in hand
 	effects Effects   // of the event in hand
@@ -123,6 +124,7 @@ func (c *Cluster) Step(now time.Time, event Event) Effects {
 	case event.From == 0:
 		c.expireWorkers()
 		c.expireAbsent()
+		c.expireSubmissions()
 		c.ringAlarms()
 		c.stale = true // Pauses end, and reasons come due.
 	case known && event.Message == nil:

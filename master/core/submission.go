@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"container/heap"
 	"container/list"
 	"fmt"
 	"maps"
@@ -33,6 +34,7 @@ type submission struct {
 	listed      *list.Element // among the live
 	line        *line
 	queued      *list.Element // in that line
+	timeout     int           // its place among the timeouts, if it is there
 	pausedUntil time.Time     // zero unless it is paused
 	partner     *worker       // the one that keeps room for its first executor, or nil
 }
@@ -75,7 +77,7 @@ func (c *Cluster) addSubmission(job *protocol.Job, kept *SubmissionRecord) *subm
 	}
 	s.listed = c.submissions.PushBack(s)
 	if c.jobBytes += proto.Size(job); job.TimeoutMs > 0 {
-		c.alarms[s] = true
+		heap.Push(&c.timeouts, s)
 	}
 	return s
 }
@@ -91,6 +93,7 @@ func (c *Cluster) conclude(s *submission, state protocol.Submission_State, code 
 	c.dequeue(s)
 	c.submissions.Remove(s.listed)
 	delete(c.alarms, s)
+	c.timeouts.cancel(s)
 	c.jobBytes -= proto.Size(s.job)
 	c.unsaved.put("job/"+s.id, nil) // It can be large, and can hold secrets.
 	s.job, s.ExitCode, s.EndUnixMs = nil, &code, c.now.UnixMilli()
@@ -194,21 +197,12 @@ func (c *Cluster) liveSubmissions(yield func(*submission) bool) {
 	}
 }
 
-// ringAlarms does what has come due for submissions: timeouts, the ends of pauses, and notices.
+// ringAlarms ends the pauses, and sends the notices, that have come due for submissions.
 func (c *Cluster) ringAlarms() {
-	timedOut := func(s *submission) bool {
-		return s.job.TimeoutMs > 0 && c.now.UnixMilli()-s.SubmitUnixMs >= s.job.TimeoutMs && s.kept.KilledFor == ""
-	}
-	due := slices.DeleteFunc(slices.Collect(maps.Keys(c.alarms)), func(s *submission) bool {
-		return !timedOut(s) && s.pausedUntil.IsZero() && len(s.watchers) == 0
-	})
-	slices.SortFunc(due, func(x, y *submission) int { return cmp.Compare(x.kept.Order, y.kept.Order) })
+	maps.DeleteFunc(c.alarms, func(s *submission, _ bool) bool { return s.pausedUntil.IsZero() && len(s.watchers) == 0 })
 	why := c.explainer()
-	for _, s := range due {
+	for _, s := range slices.SortedFunc(maps.Keys(c.alarms), func(x, y *submission) int { return cmp.Compare(x.kept.Order, y.kept.Order) }) {
 		switch {
-		case timedOut(s):
-			s.kept.TimedOut = true
-			c.killSubmission(s, fmt.Sprintf("it ran past its timeout of %v", time.Duration(s.job.TimeoutMs)*time.Millisecond))
 		case !s.pausedUntil.IsZero() && !c.now.Before(s.pausedUntil):
 			s.pausedUntil = time.Time{}
 			c.enqueue(s)
