@@ -97,8 +97,9 @@ type Cluster struct {
 	lines            map[string]*line     // the queue, by needs
 	alarms           map[*submission]bool // those with a pause or a watcher
 	timeouts         timeouts
-	drivers          int // live attempts of submissions
-	jobBytes         int // of live submissions
+	tally            map[string]int32 // how many submissions are in each state
+	drivers          int              // live attempts of submissions
+	jobBytes         int              // of live submissions
 
 	now     time.Time // of the event in hand
 	effects Effects   // of the event in hand
@@ -113,7 +114,7 @@ func New(config Config) *Cluster {
 	return &Cluster{
 		config: config, counts: &CountsRecord{}, peers: map[Peer]role{}, workersByID: map[string]*worker{},
 		appsByID: map[string]*app{}, launches: map[string]*launch{}, lines: map[string]*line{}, alarms: map[*submission]bool{},
-		submissionsByID: map[string]*submission{}, submissionsByKey: map[string]*submission{},
+		submissionsByID: map[string]*submission{}, submissionsByKey: map[string]*submission{}, tally: map[string]int32{},
 	}
 }
 

@@ -81,6 +81,7 @@ func (c *Cluster) trimHistory(apps, submissions int) {
 		forget("application/", &a.owner)
 	})
 	c.endedSubmissions = keepLast(c.endedSubmissions, submissions, func(s *submission) {
+		c.count(s, -1)
 		delete(c.submissionsByID, s.id)
 		delete(c.submissionsByKey, s.kept.Key)
 		forget("submission/", &s.owner)

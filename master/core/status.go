@@ -24,7 +24,7 @@ func (c *Cluster) status(m *protocol.GetStatus) proto.Message {
 		status.Workers = append(status.Workers, w.describe())
 	}
 	var apps []*app
-	apps, status.ApplicationCounts = page(m, liveThenEnded(slices.Values(c.apps), c.history), func(a *app) [4]string {
+	apps, status.ApplicationCounts = page(m, liveThenEnded(slices.Values(c.apps), c.history), nil, func(a *app) [4]string {
 		return [4]string{protocol.Application_State_name[int32(a.State)], a.id, a.Name, a.User}
 	})
 	for _, a := range apps {
@@ -33,7 +33,7 @@ func (c *Cluster) status(m *protocol.GetStatus) proto.Message {
 		status.Applications = append(status.Applications, record)
 	}
 	var submissions []*submission
-	submissions, status.SubmissionCounts = page(m, liveThenEnded(c.liveSubmissions, c.endedSubmissions), func(s *submission) [4]string {
+	submissions, status.SubmissionCounts = page(m, liveThenEnded(c.liveSubmissions, c.endedSubmissions), c.tally, func(s *submission) [4]string {
 		return [4]string{protocol.Submission_State_name[int32(s.State)], s.id, s.Name, s.User}
 	})
 	why := c.explainer()
@@ -60,9 +60,9 @@ func liveThenEnded[T any](live iter.Seq[T], ended []T) iter.Seq[T] {
 	}
 }
 
-// page returns the items that a request selects, and how many in each state match its search. words gives an
-// item's state, and then what else may be searched.
-func page[T any](m *protocol.GetStatus, items iter.Seq[T], words func(T) [4]string) (selected []T, counts map[string]int32) {
+// page returns the items that a request selects, and how many in each state match its search. A tally of
+// them all, if there is one, saves counting. words gives an item's state, and then what else may be searched.
+func page[T any](m *protocol.GetStatus, items iter.Seq[T], tally map[string]int32, words func(T) [4]string) (selected []T, counts map[string]int32) {
 	counts, skip, search := map[string]int32{}, m.Skip, strings.ToLower(m.Search)
 	for item := range items {
 		all := words(item)
@@ -72,6 +72,8 @@ func page[T any](m *protocol.GetStatus, items iter.Seq[T], words func(T) [4]stri
 		counts[all[0]]++
 		if skip--; skip < 0 && (m.Limit == 0 || len(selected) < int(m.Limit)) {
 			selected = append(selected, item)
+		} else if skip < 0 && search == "" && tally != nil {
+			return selected, tally
 		}
 	}
 	return selected, counts

@@ -68,6 +68,7 @@ func (c *Cluster) submit(m *protocol.Submit) proto.Message {
 // addSubmission enters a submission, which is live if it has a job.
 func (c *Cluster) addSubmission(job *protocol.Job, kept *SubmissionRecord) *submission {
 	s := &submission{Submission: kept.Submission, owner: owner{id: kept.Submission.Id}, kept: kept, job: job}
+	c.count(s, 1)
 	if c.submissionsByID[s.id] = s; kept.Key != "" {
 		c.submissionsByKey[kept.Key] = s
 	}
@@ -82,8 +83,17 @@ func (c *Cluster) addSubmission(job *protocol.Job, kept *SubmissionRecord) *subm
 	return s
 }
 
+func (c *Cluster) count(s *submission, change int32) {
+	state := protocol.Submission_State_name[int32(s.State)]
+	if c.tally[state] += change; c.tally[state] == 0 {
+		delete(c.tally, state)
+	}
+}
+
 func (c *Cluster) moveTo(s *submission, state protocol.Submission_State, reason string) {
+	c.count(s, -1)
 	s.State, s.Reason = state, reason
+	c.count(s, 1)
 	c.changed(s.Submission)
 	c.saveSubmission(s)
 }
