@@ -70,8 +70,9 @@ func start(id, cores int32, memory int64, resources ...*protocol.Resource) Recei
 	return Received{&protocol.StartAttempt{Attempt: &protocol.Attempt{Id: id, Cores: cores, MemoryMib: memory, Resources: resources}}}
 }
 
-func advanced(id int32, state protocol.Attempt_State) Advanced {
-	return Advanced{&protocol.Attempt{Id: id, State: state}}
+// advanced is of attempt 1.
+func advanced(state protocol.Attempt_State) Advanced {
+	return Advanced{&protocol.Attempt{Id: 1, State: state}}
 }
 
 const noRoom = ` state:RETURNED reason:"its worker has no room for it"`
@@ -80,7 +81,7 @@ const noRoom = ` state:RETURNED reason:"its worker has no room for it"`
 func TestHeartbeatsAndReconnection(t *testing.T) {
 	s := registered(t)
 	s.expect(start(1, 1, 0), "start /1")
-	s.expect(advanced(1, protocol.Attempt_RUNNING), "Attempt{id:1 cores:1 state:RUNNING}")
+	s.expect(advanced(protocol.Attempt_RUNNING), "Attempt{id:1 cores:1 state:RUNNING}")
 	s.at(1900).expect(Tick{}, "")
 	s.at(2000).expect(Tick{}, "Heartbeat{sent_unix_ms:2000}")
 	s.at(6000).expect(Tick{}, "Heartbeat{sent_unix_ms:6000}")
@@ -116,8 +117,8 @@ func TestAttempts(t *testing.T) {
 	s.expect(Received{&protocol.ForgetAttempt{Id: 2}}, "forget [/2]")
 
 	const killed = "{id:1 cores:1 memory_mib:2 state:KILLED stopping:true}"
-	s.expect(advanced(1, protocol.Attempt_KILLED), "Attempt"+killed)
-	s.expect(advanced(1, protocol.Attempt_RUNNING), "")
+	s.expect(advanced(protocol.Attempt_KILLED), "Attempt"+killed)
+	s.expect(advanced(protocol.Attempt_RUNNING), "")
 	s.expect(start(1, 1, 2), "")
 	s.expect(Connected{}, registration+" attempts:"+killed+"}")
 	s.expect(accept("c", 1), "heard 1000 answered 1000 Heartbeat{sent_unix_ms:1000}")
@@ -174,7 +175,7 @@ func TestLeavingWaitsUntilTheMasterHasAll(t *testing.T) {
 	s.expect(start(1, 1, 0), "start /1")
 	s.expect(Leave{}, "stop [/1] Drain{}")
 	s.expect(start(2, 1, 0), "Attempt{id:2 cores:1"+noRoom+"}")
-	s.at(1500).expect(advanced(1, protocol.Attempt_KILLED),
+	s.at(1500).expect(advanced(protocol.Attempt_KILLED),
 		`Attempt{id:1 cores:1 state:KILLED reason:"its worker was stopped, with its jobs" stopping:true} Heartbeat{sent_unix_ms:1500}`)
 	s.expect(Received{&protocol.Heartbeat{SentUnixMs: 1000}}, "heard 1000 answered 1500")
 	s.expect(Received{&protocol.Heartbeat{SentUnixMs: 1500}}, "heard 1500 answered 1500 left")
