@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/protocol"
 )
 
 // TailBytes is how much of the end of a log [LastLines] needs.
@@ -32,7 +33,7 @@ func Quote(lines []string, redactor conf.Redactor) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	text := ". Its log ends:"
+	text := protocol.LogIntro
 	for _, line := range lines {
 		line = strings.Join(redactor.Args(strings.Split(line, " ")), " ")
 		text += "\n    " + strings.ToValidUTF8(line[:min(len(line), maxLineLength)], "?")

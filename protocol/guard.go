@@ -38,6 +38,30 @@ func (a Access) Allows(request proto.Message) error {
 	return a.NeedFull()
 }
 
+// Censor removes from an answer what the peer may not read: for a monitor, the lines of logs that reasons quote.
+func (a Access) Censor(answer proto.Message) {
+	if a == Full {
+		return
+	}
+	switch m := answer.(type) {
+	case *Notice:
+		m.Text = Brief(m.Text)
+	case *Attempt:
+		m.Reason = Brief(m.Reason)
+	case *Status:
+		var attempts []*Attempt
+		for _, s := range m.Submissions {
+			s.Reason, attempts = Brief(s.Reason), append(attempts, s.Attempts...)
+		}
+		for _, app := range m.Applications {
+			app.Reason, attempts = Brief(app.Reason), append(attempts, app.Executors...)
+		}
+		for _, attempt := range attempts {
+			a.Censor(attempt)
+		}
+	}
+}
+
 // NeedFull refuses any access but [Full].
 func (a Access) NeedFull() error {
 	if a != Full {

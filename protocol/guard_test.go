@@ -112,6 +112,14 @@ func TestAMonitorCanStartNothing(t *testing.T) {
 	if got := strings.Join(allowed, " "); got != "GetStatus Watch Kill" || Monitor.Allows(&Kill{All: true}) == nil {
 		t.Errorf("a monitor may send %s", got)
 	}
+	reason := "it failed" + LogIntro + "\n    private"
+	status := &Status{
+		Submissions:  []*Submission{{Reason: reason, Attempts: []*Attempt{{Reason: reason}}}},
+		Applications: []*Application{{Reason: reason, Executors: []*Attempt{{Reason: reason}}}},
+	}
+	if Monitor.Censor(status); strings.Contains(status.String(), "private") || strings.Count(status.String(), "it failed") != 4 {
+		t.Errorf("a monitor reads %v", status)
+	}
 }
 
 func serve(t *testing.T, limit int, welcome error) string {

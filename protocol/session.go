@@ -71,7 +71,7 @@ func (g Guard) dial(ctx context.Context, address string, checked bool) (*Session
 	}
 	if err != nil {
 		raw.Close()
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	mux, err := multiplex(conn, yamux.Client)
 	return &Session{mux}, err

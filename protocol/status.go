@@ -2,8 +2,18 @@ package protocol
 
 import (
 	"cmp"
+	"strings"
 	"syscall"
 )
+
+// LogIntro leads from a reason to the lines of a log that follow it.
+const LogIntro = ". Its log ends:"
+
+// Brief returns a reason without those lines.
+func Brief(reason string) string {
+	brief, _, _ := strings.Cut(reason, LogIntro)
+	return brief
+}
 
 // These methods are for a status that was asked for by id.
 

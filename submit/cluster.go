@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -140,8 +139,7 @@ func submitAndWait(ctx context.Context, c cluster, console Console) (int, error)
 	}
 	if outcome.ExitCode != 0 {
 		outcome.ExitCode = int32(exitCode(int(outcome.ExitCode)))
-		summary, _, _ := strings.Cut(outcome.Reason, ". Its log ends:") // That has been shown.
-		console.Say("%s: %s", id, summary)
+		console.Say("%s: %s", id, protocol.Brief(outcome.Reason)) // The log has been shown.
 	}
 	if console.handle != nil {
 		console.handle.outcome = outcome

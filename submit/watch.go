@@ -21,7 +21,7 @@ const (
 // an Apache master it quietly gives up. It calls stop if the master asks for that. The caller must call report
 // once, with the outcome.
 func watch(s *launcher.Submission, id string, masters protocol.Client, stop func(), console Console) (report func(*protocol.LaunchEnded)) {
-	w := &watcher{masters: masters, stop: stop, console: console, gateway: s.IsGateway()}
+	w := &watcher{masters: masters, stop: stop, console: console}
 	tried := make(chan struct{})
 	w.tried = sync.OnceFunc(func() { close(tried) })
 	running, ended := context.WithCancel(context.Background())
@@ -39,7 +39,7 @@ func watch(s *launcher.Submission, id string, masters protocol.Client, stop func
 		}
 	}
 	return func(outcome *protocol.LaunchEnded) {
-		w.outcome = outcome
+		w.outcome, outcome.Lost = outcome, s.IsGateway() // A gateway's exit code says nothing of the Python program's.
 		ended()
 		defer time.AfterFunc(reportTimeout, abandon).Stop()
 		<-done
@@ -59,7 +59,6 @@ type watcher struct {
 	masters protocol.Client
 	stop    func()
 	console Console
-	gateway bool
 	ended   <-chan struct{}       // closed when the driver has
 	outcome *protocol.LaunchEnded // set by then
 	tried   func()                // called once the first try to open the stream has succeeded or failed
@@ -105,11 +104,7 @@ func (w *watcher) follow(ctx context.Context, session *protocol.Session, launch 
 	go func() {
 		select {
 		case <-w.ended:
-			if w.gateway { // Its exit code says nothing of the Python program's.
-				cancel()
-			} else {
-				_ = stream.Send(w.outcome) // If it is lost, the next stream takes it.
-			}
+			_ = stream.Send(w.outcome) // If it is lost, the next stream takes it.
 		case <-ctx.Done():
 		}
 	}()

@@ -1,55 +1,69 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 func printJSON(out io.Writer, message proto.Message) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(plain(message.ProtoReflect()))
+	var text bytes.Buffer
+	if err := json.Indent(&text, append(appendMessage(nil, message.ProtoReflect()), '\n'), "", "  "); err != nil {
+		return err
+	}
+	_, err := text.WriteTo(out)
+	return err
 }
 
-// plain gives a message's fields their names in the schema. Unlike protojson, it keeps 64-bit numbers
-// as numbers.
-func plain(message protoreflect.Message) map[string]any {
-	object, fields := map[string]any{}, message.Descriptor().Fields()
-	for i := range fields.Len() {
+// appendMessage writes every field, under its name in the schema. Unlike protojson, it keeps 64-bit numbers as numbers.
+func appendMessage(out []byte, message protoreflect.Message) []byte {
+	out = append(out, '{')
+	for i, fields := 0, message.Descriptor().Fields(); i < fields.Len(); i++ {
 		field := fields.Get(i)
-		convert := func(value protoreflect.Value) any {
-			switch field.Kind() {
-			case protoreflect.MessageKind:
-				return plain(value.Message())
-			case protoreflect.EnumKind:
-				if known := field.Enum().Values().ByNumber(value.Enum()); known != nil {
-					return known.Name()
-				}
-			}
-			return value.Interface()
-		}
+		out = append(append(append(out, '"'), field.Name()...), '"', ':')
 		switch value := message.Get(field); {
-		case field.IsMap(): // Those that are printed hold only numbers.
+		case field.IsMap():
 			entries := map[string]any{}
 			value.Map().Range(func(key protoreflect.MapKey, value protoreflect.Value) bool {
-				entries[key.String()] = value.Interface()
+				entries[key.String()] = json.RawMessage(appendValue(nil, field.MapValue(), value))
 				return true
 			})
-			object[field.TextName()] = entries
+			out = appendPlain(out, entries)
 		case field.IsList():
-			items := make([]any, value.List().Len())
-			for j := range items {
-				items[j] = convert(value.List().Get(j))
+			out = append(out, '[')
+			for j := range value.List().Len() {
+				out = append(appendValue(out, field, value.List().Get(j)), ',')
 			}
-			object[field.TextName()] = items
+			out = append(bytes.TrimSuffix(out, []byte(",")), ']')
 		case field.HasPresence() && !message.Has(field):
-			object[field.TextName()] = nil
+			out = append(out, "null"...)
 		default:
-			object[field.TextName()] = convert(value)
+			out = appendValue(out, field, value)
+		}
+		out = append(out, ',')
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), '}')
+}
+
+func appendValue(out []byte, field protoreflect.FieldDescriptor, value protoreflect.Value) []byte {
+	switch field.Kind() {
+	case protoreflect.MessageKind:
+		return appendMessage(out, value.Message())
+	case protoreflect.Int32Kind, protoreflect.Int64Kind:
+		return strconv.AppendInt(out, value.Int(), 10)
+	case protoreflect.EnumKind:
+		if known := field.Enum().Values().ByNumber(value.Enum()); known != nil {
+			return appendPlain(out, known.Name())
 		}
 	}
-	return object
+	return appendPlain(out, value.Interface())
+}
+
+func appendPlain(out []byte, value any) []byte {
+	text, _ := json.Marshal(value) // It is text, a number or a map of those.
+	return append(out, text...)
 }

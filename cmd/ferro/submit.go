@@ -15,7 +15,7 @@ import (
 
 var submitCommand = &cli.Command{
 	Name: "submit", Usage: "run an application, with spark-submit's options",
-	SkipFlagParsing: true, HideHelp: true,
+	SkipFlagParsing: true, HideHelp: true, CustomHelpTemplate: "`ferro submit --help` lists its options.\n",
 	Action: func(c *cli.Context) error {
 		return exitWith(submit.Main(c.Context, conf.Environ(), c.Args().Slice(), console))
 	},

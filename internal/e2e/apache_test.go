@@ -174,7 +174,7 @@ func TestApachesClientsInClusterMode(t *testing.T) {
 			if version == h.Latest {
 				client("--kill", id).Expect(0)
 				failing := inCluster("-c", "spark.master.rest.enabled=false", "-c", conf.Wait.Key+"=true", "--class", "Missing", h.Jobs(t))
-				contains(t, failing.Expect(255).Stderr(), "exited with code 101")
+				contains(t, failing.Expect(255).Stdout(), "exited with code 101")
 			} else {
 				byRPC = h.Start(t, h.ApacheEnv(env, home), home+"/bin/spark-class", "org.apache.spark.deploy.Client", "kill", cluster.URL, id)
 				client("--kill", cluster.Queue("--driver-cores", "9", "true")).Expect(0)

@@ -63,6 +63,9 @@ func (r record) outcome() Exit {
 // be stopped and waited for.
 func Attach(path string) *Process {
 	first, _ := readRecord(path)
+	if first.outcome().Unstarted {
+		first.Pid = 0
+	}
 	p, stop := &Process{Pid: first.Pid, done: make(chan struct{})}, make(chan struct{}, 1)
 	p.request = func(request) {
 		select {

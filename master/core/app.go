@@ -37,7 +37,11 @@ type app struct {
 }
 
 // label shortens a name that is only shown.
-func label(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxLabel)], "") }
+func label(text string) string { return shorten(text, maxLabel) }
+
+func shorten(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
 
 func (c *Cluster) newID(kind string, count *int64) (id string, order int64) {
 	order = *count
@@ -149,6 +153,8 @@ func (a *app) request(m *protocol.RequestExecutors) {
 func (a *app) leave(c *Cluster) {
 	if c.retire(a); c.launchOf(a) != nil {
 		c.setState(a, protocol.Application_STOPPING, "")
+	} else if a.kept.Watched {
+		c.setState(a, protocol.Application_ENDED, unreported)
 	} else {
 		c.setState(a, protocol.Application_ENDED, "")
 	}

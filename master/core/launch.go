@@ -21,6 +21,8 @@ type launch struct {
 	absentUntil time.Time // how long that submit has to come back
 }
 
+const unreported = "its submit went away without saying how the driver ended"
+
 // launchOf returns an application's launch, or nil.
 func (c *Cluster) launchOf(a *app) *launch { return c.launches[a.kept.LaunchId] }
 
@@ -79,10 +81,9 @@ func (l *launch) handle(c *Cluster, message proto.Message) bool {
 func (l *launch) leave(c *Cluster) {
 	delete(c.launches, l.Id)
 	for _, a := range l.apps {
-		if a.kept.Watched = false; a.State == protocol.Application_STOPPING {
-			c.setState(a, protocol.Application_ENDED, "")
+		if a.State == protocol.Application_STOPPING {
+			c.setState(a, protocol.Application_ENDED, unreported)
 		}
-		c.saveApp(a)
 	}
 }
 
@@ -90,6 +91,8 @@ func (l *launch) leave(c *Cluster) {
 func (l *launch) end(c *Cluster, ended *protocol.LaunchEnded) {
 	state, reason, code := protocol.Application_FINISHED, "", &ended.ExitCode
 	switch {
+	case ended.Lost && l.driver != nil:
+		state, reason, code = protocol.Application_FAILED, "the driver was lost with its worker", nil
 	case ended.Lost:
 		state, code = protocol.Application_ENDED, nil
 	case ended.Killed:

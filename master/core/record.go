@@ -197,7 +197,7 @@ func (c *Cluster) relink() {
 		}
 	}
 	for _, a := range slices.Concat(c.history, c.apps) {
-		if a.kept.Watched && c.launchOf(a) == nil {
+		if a.kept.Watched && a.State != protocol.Application_ENDED && c.launchOf(a) == nil {
 			c.launches[a.kept.LaunchId] = &launch{WatchLaunch: &protocol.WatchLaunch{Id: a.kept.LaunchId}, absentUntil: a.absentUntil}
 		}
 		if l := c.launchOf(a); l != nil {

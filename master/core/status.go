@@ -10,6 +10,9 @@ import (
 	"github.com/ferro-launch/ferro/protocol"
 )
 
+// maxListedReason keeps a list of 10,000 within one message.
+const maxListedReason = 400
+
 func unknown(id string) *protocol.Refusal {
 	return protocol.Refuse("the master knows no submission or application %.100q: `ferro status` lists those that it does", id)
 }
@@ -29,7 +32,7 @@ func (c *Cluster) status(m *protocol.GetStatus) proto.Message {
 	})
 	for _, a := range apps {
 		record := proto.CloneOf(a.Application)
-		record.Reason, _, _ = strings.Cut(a.Reason, "\n")
+		record.Reason = shorten(protocol.Brief(a.Reason), maxListedReason)
 		status.Applications = append(status.Applications, record)
 	}
 	var submissions []*submission
@@ -39,7 +42,7 @@ func (c *Cluster) status(m *protocol.GetStatus) proto.Message {
 	why := c.explainer()
 	for _, s := range submissions {
 		record := proto.CloneOf(s.Submission)
-		record.Reason, _, _ = strings.Cut(why(s), "\n")
+		record.Reason = shorten(protocol.Brief(why(s)), maxListedReason)
 		status.Submissions = append(status.Submissions, record)
 	}
 	return status

@@ -16,6 +16,7 @@ import (
 type Link struct {
 	term    *term
 	peer    core.Peer
+	access  protocol.Access
 	backlog *queue.Queue[proto.Message]
 	ended   bool // whether the core has done with it, though its last messages may wait for a save
 }
@@ -31,7 +32,7 @@ func (h *Hub) Open(access protocol.Access, first proto.Message) (*Link, error) {
 		return nil, errStandby
 	}
 	h.lastPeer++
-	link := &Link{term: h.term, peer: h.lastPeer, backlog: queue.New[proto.Message]()}
+	link := &Link{term: h.term, peer: h.lastPeer, access: access, backlog: queue.New[proto.Message]()}
 	h.term.links[link.peer] = link
 	h.term.step(core.Event{From: link.peer, Message: first})
 	return link, nil
@@ -49,7 +50,13 @@ func (l *Link) Send(message proto.Message) bool {
 }
 
 // Messages yields what the core sends, until the link is closed and nothing is left.
-func (l *Link) Messages(yield func(proto.Message) bool) { l.backlog.All(yield) }
+func (l *Link) Messages(yield func(proto.Message) bool) {
+	for message := range l.backlog.All {
+		if l.access.Censor(message); !yield(message) {
+			return
+		}
+	}
+}
 
 // Close tells the core that the peer has gone.
 func (l *Link) Close() {
@@ -95,7 +102,9 @@ func Insist[Answer proto.Message](ctx context.Context, h *Hub, access protocol.A
 	for retries := protocol.Retries(); ; {
 		if answer, err = Ask[Answer](ctx, h, access, request); errors.Is(err, errStandby) && h.Leader != nil {
 			if leader, known := h.Leader(ctx); known {
-				answer, err = protocol.Ask[Answer](ctx, leader, request)
+				if answer, err = protocol.Ask[Answer](ctx, leader, request); err == nil {
+					access.Censor(answer)
+				}
 			}
 		}
 		if !protocol.Temporary(err) {

@@ -152,6 +152,9 @@ func describeApplication(a *protocol.Application) applicationJSON {
 		StartTime: a.StartUnixMs, SubmitDate: javaDate(a.StartUnixMs), Duration: runtimeMs(a),
 		MemoryPerExecutor: a.ExecutorMemoryMib, MemoryPerSlave: a.ExecutorMemoryMib, ResourcesPerExecutor: resources, ResourcesPerSlave: resources,
 	}
+	if a.State == protocol.Application_ENDED && a.Reason != "" { // Ferro started it, so it must not pass for finished.
+		described.State = "UNKNOWN"
+	}
 	if a.State.Final() {
 		described.OutcomeKnown = new(a.State != protocol.Application_ENDED)
 	}

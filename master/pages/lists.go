@@ -83,14 +83,6 @@ func searchWorkers(workers []*protocol.Worker, text string) (found []*protocol.W
 	return found, counts
 }
 
-// brief drops a reason's last sentence if that leads to lines which a list does not have.
-func brief(reason string) string {
-	if end := strings.LastIndex(reason, ". "); end > 0 && strings.HasSuffix(reason, ":") {
-		return reason[:end]
-	}
-	return reason
-}
-
 func (d door) overview(w http.ResponseWriter, r *http.Request) error {
 	l, err := d.listing(r, 1, overviewRows)
 	if err == nil {

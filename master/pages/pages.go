@@ -32,7 +32,7 @@ type door struct {
 func New(h *hub.Hub, address string) http.Handler {
 	d := door{h, conf.StandaloneURL(address), page.NewSite(templates, "templates/*.html", template.FuncMap{
 		"jobPath": jobPath, "logPath": logPath, "workerURL": workerURL, "driverURL": driverURL,
-		"workerState": workerState, "count": protocol.Count, "brief": brief,
+		"workerState": workerState, "count": protocol.Count,
 	})}
 	routes := http.NewServeMux()
 	for pattern, serve := range map[string]handler{
