@@ -102,6 +102,7 @@ func (m *Master) open(ctx context.Context) error {
 		return fmt.Errorf("%w: choose another with --state-dir", err)
 	}
 	m.artifacts = artifact.Open(cmp.Or(conf.ArtifactDir.Get(c), filepath.Join(m.folder.Path, "artifacts")))
+	m.artifacts.Temporary = m.OpenStore == nil
 	for _, setting := range []conf.Setting[int]{conf.RESTPort, conf.MasterWebPort} {
 		if m.Pages == nil {
 			break
@@ -157,6 +158,9 @@ func (m *Master) address(listener int) string {
 
 // Address returns the host and port at which the master is reached.
 func (m *Master) Address() string { return m.address(0) }
+
+// Artifacts returns its store of uploads.
+func (m *Master) Artifacts() artifact.Store { return m.artifacts }
 
 // WebURL returns where its pages are.
 func (m *Master) WebURL() string { return "http://" + m.address(2) }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// chunkSize is half of yamux's window, so that one chunk can travel while another is read.
+// chunkSize is half of yamux's first window, so that one chunk can travel while another is read.
 const chunkSize = 128 << 10
 
 // SendAll sends all of r as Chunks, and then Ack. If r fails, it sends a Refusal in the Ack's place.

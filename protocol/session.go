@@ -22,6 +22,8 @@ const (
 	maxMessage  = 16 << 20
 	maxStreams  = 256
 
+	// window keeps a transfer going while either end waits for a processor.
+	window       = 2 << 20
 	pingInterval = time.Second
 )
 
@@ -80,6 +82,7 @@ func (g Guard) dial(ctx context.Context, address string, checked bool) (*Session
 func multiplex(conn *Conn, side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)) (*yamux.Session, error) {
 	_ = conn.SetDeadline(time.Time{})
 	config := yamux.DefaultConfig()
+	config.MaxStreamWindowSize = window
 	config.LogOutput = io.Discard
 	config.ConnectionWriteTimeout = 2 * time.Minute
 	config.EnableKeepAlive = false // It would end the session of a peer that is only suspended.

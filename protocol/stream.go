@@ -2,7 +2,7 @@ package protocol
 
 import (
 	"bufio"
-	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"time"
@@ -33,11 +33,12 @@ func (s *Stream) Send(body proto.Message) error {
 
 // writeFrame writes prefix and the frame in one piece.
 func writeFrame(w io.Writer, prefix []byte, message proto.Message) error {
-	frame := bytes.NewBuffer(prefix)
-	if _, err := protodelim.MarshalTo(frame, message); err != nil {
-		return err
+	size := proto.Size(message)
+	frame := binary.AppendUvarint(append(make([]byte, 0, len(prefix)+binary.MaxVarintLen32+size), prefix...), uint64(size))
+	frame, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, message)
+	if err == nil {
+		_, err = w.Write(frame)
 	}
-	_, err := frame.WriteTo(w)
 	return err
 }
 

@@ -59,7 +59,7 @@ func startCluster(ctx context.Context, s *launcher.Submission, dir string) (*emb
 		var w *worker.Worker
 		if err == nil {
 			w, err = worker.New(ctx, worker.Config{
-				Site: site, Masters: []string{cluster.address}, Log: zerolog.Nop(), Registered: joined,
+				Site: site, Masters: []string{cluster.address}, Log: zerolog.Nop(), Registered: joined, Artifacts: new(m.Artifacts()),
 				Sparks: func() []*install.Spark { return sparks },
 			})
 		}

@@ -45,6 +45,11 @@ func (w *Worker) placeFiles(ctx context.Context, files []*protocol.Artifact, fol
 
 // fetch returns the path of an artifact in the worker's store, which it downloads once (F2).
 func (w *Worker) fetch(ctx context.Context, a *protocol.Artifact) (string, error) {
+	if w.Artifacts != nil {
+		if path, have := w.Artifacts.Path(a); have {
+			return path, nil
+		}
+	}
 	download := w.downloads.DoChan(a.Digest, func() (any, error) {
 		if _, have := w.artifacts.Path(a); have {
 			return nil, nil

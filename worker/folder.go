@@ -38,6 +38,7 @@ const folderFormat = 1
 type folder struct {
 	*private.Folder
 	identity identity
+	durable  bool // whether the identity is saved
 }
 
 type identity struct {
@@ -47,7 +48,7 @@ type identity struct {
 	Leader       core.Leader
 }
 
-func openFolder(path, host string) (*folder, error) {
+func openFolder(path, host string, durable bool) (*folder, error) {
 	lock := private.Lock
 	if path == "" {
 		lock, path = private.LockFree, "worker"
@@ -56,7 +57,7 @@ func openFolder(path, host string) (*folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another with --work-dir", err)
 	}
-	f := &folder{Folder: locked}
+	f := &folder{Folder: locked, durable: durable}
 	if err := f.identify(host); err != nil {
 		locked.Close()
 		return nil, err
@@ -101,6 +102,9 @@ func (f *folder) identify(host string) error {
 }
 
 func (f *folder) saveIdentity() error {
+	if !f.durable {
+		return nil
+	}
 	data, _ := json.Marshal(f.identity) // It holds only text and numbers.
 	draft, err := os.Create(f.file("worker.json.new"))
 	if err != nil {

@@ -37,6 +37,8 @@ type Config struct {
 	Sparks func() []*install.Spark
 	// Durable makes its attempts outlive it, for the next worker in its folder.
 	Durable bool
+	// Artifacts, if set, is the store of a master in this process, which spares the worker its own.
+	Artifacts *artifact.Store
 	// BuildsCache allows starting the start-up cache's builder after a JVM has run without it.
 	BuildsCache bool
 	// Registered, if set, is called after each registration.
@@ -92,7 +94,7 @@ func New(ctx context.Context, config Config) (w *Worker, err error) {
 	if offer.Resources, err = resource.Discover(ctx, c, "spark.worker"); err != nil {
 		return nil, err
 	}
-	if w.folder, err = openFolder(conf.WorkDir.Get(c), w.host); err != nil {
+	if w.folder, err = openFolder(conf.WorkDir.Get(c), w.host, w.Durable); err != nil {
 		return nil, err
 	}
 	if w.Pages != nil {
@@ -236,7 +238,7 @@ func (w *Worker) step(event core.Event) bool {
 	}
 	wasRegistered := w.core.Registered()
 	effects := w.core.Step(time.Now(), event)
-	if effects.Follow != nil && w.Durable {
+	if effects.Follow != nil {
 		w.folder.identity.Leader = *effects.Follow
 		w.warnOf(w.folder.saveIdentity())
 	}

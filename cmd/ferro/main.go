@@ -14,7 +14,7 @@ import (
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/version"
 	"github.com/ferro-launch/ferro/launcher"
-	"github.com/ferro-launch/ferro/launcher/shim"
+	_ "github.com/ferro-launch/ferro/launcher/shim/early" // This program is also the shim.
 	"github.com/ferro-launch/ferro/submit"
 )
 
@@ -26,7 +26,6 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
-	shim.Main()
 	app := newApp()
 	err := app.Run(flagsFirst(app, os.Args))
 	if restart, ok := errors.AsType[*launcher.Restart](err); ok {

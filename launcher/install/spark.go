@@ -14,7 +14,6 @@ import (
 
 	"github.com/ferro-launch/ferro/internal/classfile"
 	"github.com/ferro-launch/ferro/protocol"
-	"github.com/ferro-launch/ferro/protocol/spark"
 )
 
 // A Spark is an installed release.
@@ -28,7 +27,7 @@ type Spark struct {
 	ModuleOptions []string // what its launcher gives every JVM
 	SubmitOptions []string // what its launcher also gives a driver
 
-	// Offer describes the release to a master. The first call reads its jars.
+	// Offer describes the release to a master. Only the first call does any work.
 	Offer func() (*protocol.Spark, error)
 }
 
@@ -135,13 +134,3 @@ func (s *Spark) ConnectClassPath() []string {
 
 // ScalaLine returns Scala's binary version, such as "2.13".
 func (s *Spark) ScalaLine() string { return strings.TrimSuffix(s.Scala, filepath.Ext(s.Scala)) }
-
-func (s *Spark) offer() (*protocol.Spark, error) {
-	jars, err := classfile.Open(s.Find(spark.UIDJars...)...)
-	if err != nil {
-		return nil, fmt.Errorf("%w: install Spark %s again", err, s.Version)
-	}
-	defer jars.Close()
-	uids, err := spark.ComputeUIDs(jars)
-	return &protocol.Spark{Version: s.Version, Uids: uids}, err
-}

@@ -32,10 +32,14 @@ const (
 var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // A Store is a folder of artifacts. It is safe for concurrent use.
-type Store struct{ dir string }
+type Store struct {
+	dir string
+	// Temporary spares it the wait for the disk, since it need not survive a crash.
+	Temporary bool
+}
 
 // Open returns the store in a folder, which need not exist yet.
-func Open(dir string) Store { return Store{dir} }
+func Open(dir string) Store { return Store{dir: dir} }
 
 // Recover removes what a crash left of any transfer. No other process may be receiving one.
 func (s Store) Recover() { _ = os.RemoveAll(s.incoming()) }
@@ -144,7 +148,11 @@ func (s Store) receive(a *protocol.Artifact, stream *protocol.Stream) error {
 	} else if size != a.Size || hex.EncodeToString(hash.Sum(nil)) != a.Digest {
 		return protocol.Refuse("%s does not match its digest: try again when nothing is writing to it", a.Name)
 	}
-	if err := errors.Join(file.Chmod(0o500), file.Sync(), file.Close()); err != nil {
+	flush := (*os.File).Sync
+	if s.Temporary {
+		flush = func(*os.File) error { return nil }
+	}
+	if err := errors.Join(file.Chmod(0o500), flush(file), file.Close()); err != nil {
 		return err
 	}
 	dir, err := os.Open(s.dir)
@@ -152,7 +160,7 @@ func (s Store) receive(a *protocol.Artifact, stream *protocol.Stream) error {
 		return err
 	}
 	defer dir.Close()
-	return cmp.Or(os.Rename(file.Name(), filepath.Join(s.dir, a.Digest)), dir.Sync())
+	return cmp.Or(os.Rename(file.Name(), filepath.Join(s.dir, a.Digest)), flush(dir))
 }
 
 // Serve handles a stream that began with first, and reports whether it was an artifact stream.

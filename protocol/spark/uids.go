@@ -71,10 +71,13 @@ var taskClasses = []string{
 // UIDJars are the prefixes of the jars that [ComputeUIDs] needs.
 var UIDJars = []string{"spark-core_", "scala-library-", "spark-sql_"}
 
+// UIDClasses returns the classes that it looks for in them.
+func UIDClasses() []string { return slices.Concat(wireClasses, taskClasses) }
+
 // ComputeUIDs derives, from a release's jars, the UIDs that a master needs.
 func ComputeUIDs(jars classfile.Jars) (UIDs, error) {
 	uids := UIDs{}
-	for _, name := range slices.Concat(wireClasses, taskClasses) {
+	for _, name := range UIDClasses() {
 		class, err := jars.Class(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
