@@ -115,6 +115,9 @@ func (s *Submission) sparkDriver(ctx context.Context, launch Launch) (*Driver, e
 		command.Args = slices.Concat(command.Args, []string{s.Options.App}, s.Options.AppArgs)
 	}
 
+	if s.Kind == Python && s.RunsDriver() {
+		startup.UsePython(s.Conf, command.Env)
+	}
 	d := &Driver{}
 	d.Unbuilt, d.Uncached = startup.Use(s.Conf, command, "")
 	d.Spec = command.Spec(redactor, launch.Dir)

@@ -15,6 +15,7 @@ import (
 	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/launcher/home"
 	"github.com/ferro-launch/ferro/launcher/option"
+	"github.com/ferro-launch/ferro/launcher/startup"
 )
 
 // Shell opens one of Spark's shells. args are a language, which is Scala if it is left out, and then submit's
@@ -85,5 +86,6 @@ func pythonShell(ctx context.Context, s *launcher.Submission, submitArgs []strin
 	if conf.Remote.IsSet(s.Conf) {
 		env["SPARK_REMOTE"], env["SPARK_CONNECT_MODE_ENABLED"] = conf.Remote.Get(s.Conf), "1"
 	}
+	startup.UsePython(s.Conf, env)
 	return &launcher.Restart{Command: append([]string{python}, options...), Env: env}
 }

@@ -67,6 +67,9 @@ func (w *Worker) planJVM(ctx context.Context, start *protocol.StartAttempt, dir,
 	if len(resources) > 0 {
 		command.Args = append(command.Args, "--resourcesFile", file)
 	}
+	if start.Python != nil {
+		startup.UsePython(w.Site.Conf, command.Env)
+	}
 	var p plan
 	p.unbuilt, _ = startup.Use(w.Site.Conf, command, dir)
 	if p.spec = command.Spec(w.Site.Conf.Redactor(), private); len(resources) > 0 {
