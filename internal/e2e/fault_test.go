@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -159,6 +160,32 @@ func TestWorkOutlivesAMasterAndNotItsWorker(t *testing.T) {
 	worker.Signal(syscall.SIGKILL)
 	contains(t, cluster.Run("wait", id).Expect(1).Stderr(), "its worker was away for more than 4s")
 	h.Eventually(t, "only the master runs", func() bool { return len(h.Processes(env)) == 1 })
+}
+
+func TestAKilledShimLeavesNothing(t *testing.T) {
+	env := plain(t)
+	cluster, worker := ready(t, env)
+	job := []string{"sh", "-c", `setsid sleep 996 & echo "shim $PPID."; wait`}
+	killShim := func(p *h.Process) {
+		shim := h.Must(strconv.Atoi(p.Await(`shim (\d+)\.`)))(t)
+		h.Eventually(t, "it has its child", func() bool { return len(h.Running(env, "996")) == 1 })
+		h.Must(0, syscall.Kill(shim, syscall.SIGKILL))(t)
+	}
+	for _, command := range [][]string{append([]string{h.Ferro, "submit"}, job...), cluster.Submit(append([]string{"--wait"}, job...)...)} {
+		p := h.Start(t, env, command...)
+		killShim(p)
+		p.Expect(137)
+		equal(t, "orphans", len(h.Running(env, "996")), 0)
+	}
+
+	p := h.Start(t, env, cluster.Submit(append([]string{"--wait"}, job...)...)...)
+	p.Await("shim ")
+	worker.Signal(syscall.SIGKILL)
+	worker.Wait()
+	killShim(p)
+	worker.Restart(syscall.SIGKILL)
+	p.Expect(1)
+	equal(t, "orphans", len(h.Running(env, "996")), 0)
 }
 
 func TestAFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {

@@ -78,7 +78,9 @@ func Attach(path string) *Process {
 		for ; ; time.Sleep(attachedPoll) { // A shim that was still waiting for its orders exits at once.
 			r, alive := readRecord(path)
 			if !alive {
-				p.exit = r.outcome()
+				if p.exit = r.outcome(); p.exit.Lost {
+					killOrphans(path)
+				}
 				return
 			} else if r.Pid != 0 && len(stop) > 0 {
 				<-stop

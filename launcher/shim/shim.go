@@ -6,7 +6,9 @@
 package shim
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -92,6 +94,8 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 			return nil, err
 		}
 	}
+	mark := cmp.Or(spec.Record, rand.Text())
+	spec.Env = marked(spec.Env, mark)
 	syscall.ForkLock.RLock()
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err == nil {
@@ -143,6 +147,7 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 		defer close(p.done)
 		if reports.Decode(&p.exit) != nil { // The shim was killed, and the command with it.
 			p.exit = killedBy(syscall.SIGKILL)
+			killOrphans(mark)
 		}
 		release()
 	}()
