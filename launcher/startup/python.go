@@ -17,7 +17,7 @@ import (
 var pythonHook []byte
 
 // UsePython speeds up the Python processes that are started with env, if the settings allow. It adds a folder to the
-// end of their path, which holds sitecustomize.py and the bytecode that that keeps.
+// front of their path, which holds sitecustomize.py and the bytecode that that keeps.
 func UsePython(settings *conf.Conf, env conf.Env) {
 	if !conf.StartupCache.Get(settings) {
 		return
@@ -38,7 +38,7 @@ func UsePython(settings *conf.Conf, env conf.Env) {
 		}
 	}
 	if own := env["PYTHONPATH"]; own != "" {
-		dir = own + ":" + dir
+		dir += ":" + own
 	}
 	env["PYTHONPATH"] = dir
 }
