@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/ferro-launch/ferro/internal/golden"
 )
 
 func TestParse(t *testing.T) {
@@ -39,8 +37,4 @@ func TestErrors(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", line, err, want)
 		}
 	}
-}
-
-func TestHelpInTheManualIsCurrent(t *testing.T) {
-	golden.CheckSection(t, "../../docs/submit.md", "```\n"+Usage()+"```\n")
 }

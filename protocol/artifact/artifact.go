@@ -94,7 +94,7 @@ func check(a *protocol.Artifact) error {
 
 func checkSize(a *protocol.Artifact) error {
 	if a.Size < 0 || a.Size > maxSize {
-		return fmt.Errorf("%s has %d bytes, and the limit is 16 GiB: put it where the workers can read it, and name it with local:", a.Name, a.Size)
+		return fmt.Errorf("%s has %d bytes, and the limit is 16 GiB: put it where the workers can read it, and name it as local:/PATH", a.Name, a.Size)
 	}
 	return nil
 }

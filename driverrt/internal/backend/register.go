@@ -35,7 +35,7 @@ func (c *cluster) describe() (*protocol.RegisterApplication, error) {
 		Name: conf.AppName.Get(settings), User: c.User, UiUrl: c.URL, LaunchId: os.Getenv(protocol.EnvLaunchID),
 		Profile: profile, MaxCores: int32(conf.CoresMax.Get(settings)),
 		Command: &protocol.Command{Platform: protocol.Platform, Environment: env, Arguments: []string{
-			executorRole, "--driver-url", net.JoinHostPort(c.Address.Host, fmt.Sprint(protocol.Port(c.listener))),
+			executorRole, "--driver-url", net.JoinHostPort(c.Host, fmt.Sprint(protocol.Port(c.listener))),
 			"--app-id", "{{APP_ID}}", "--executor-id", "{{EXECUTOR_ID}}", "--hostname", "{{HOSTNAME}}", "--cores", "{{CORES}}",
 			"--task-cores", fmt.Sprint(conf.TaskCores.Get(settings)), "--memory", fmt.Sprint(int64(conf.ExecutorMemory.Get(settings))),
 			"--heartbeat", conf.HeartbeatInterval.Get(settings).String(), "--timeout", conf.NetworkTimeout.Get(settings).String(),

@@ -73,7 +73,7 @@ func ask[Answer proto.Message](c *cluster, request proto.Message) Answer {
 
 // submit queues a shell script that takes one core, and returns its id.
 func (c *cluster) submit(name, script string) string {
-	job := &protocol.Job{Name: name, User: "ada", Arguments: []string{"sh", "-c", script}, Needs: &protocol.Needs{Driver: &protocol.Size{Cores: 1, MemoryMib: 512}}}
+	job := &protocol.Job{Name: name, User: "etl", Arguments: []string{"sh", "-c", script}, Needs: &protocol.Needs{Driver: &protocol.Size{Cores: 1, MemoryMib: 512}}}
 	return ask[*protocol.Status](c, &protocol.Submit{Job: job}).Submissions[0].Id
 }
 
