@@ -3,10 +3,11 @@
 // HotSpot first compiles a method with counters on every branch and call, to guide its optimizing
 // compiler. That code is slow, most of all when threads share it, and a short job ends before the
 // profile pays off. HotSpot skips the counters for as long as it believes that the optimizer is
-// overloaded, and three of its flags say when that is. No option or tool can change them in a running
+// overloaded, and four of its flags say when that is. No option or tool can change them in a running
 // JVM, so Hold sets them in its memory, where the JVM's table for debuggers says they are.
 //
-// The flags are only heuristics, so any value is safe. Where they cannot be reached (not Linux, not
+// The flags are only heuristics, so any value is safe. TieredStopAtLevel would gain more, but it also
+// changes the memory barriers in compiled code. Where the flags cannot be reached (not Linux, not
 // HotSpot, or no right to debug a child), the JVM simply runs as it always does.
 package jit
 
@@ -25,6 +26,8 @@ var held = map[string]struct{ usual, value int64 }{
 	"Tier3DelayOn": {5, -1}, "Tier3DelayOff": {2, -1},
 	// A method is profiled regardless after five million calls, and not the usual two thousand.
 	"TieredOldPercentage": {1000, 2_500_000},
+	// So is a loop after a million turns, and not sixteen thousand.
+	"Tier2BackedgeNotifyFreqLog": {14, 20},
 }
 
 const (
