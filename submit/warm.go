@@ -32,7 +32,9 @@ func Warm(ctx context.Context, site *launcher.Site, background bool, progress in
 		return nil, err
 	}
 	trainer := func(ctx context.Context, dir, javaOption string) error {
-		return train(ctx, spark, entry.Env(site.Env).With(conf.Env{"JAVA_TOOL_OPTIONS": javaOption}), dir)
+		env := entry.Env(site.Env).With(conf.Env{"JAVA_TOOL_OPTIONS": javaOption})
+		startup.UsePython(site.Conf, env) // That fills Python's part of the cache.
+		return train(ctx, spark, env, dir)
 	}
 	maxSize := conf.StartupCacheSize.Get(site.Conf)
 	if background {

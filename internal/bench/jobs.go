@@ -62,7 +62,7 @@ var otherJobRows = []row{
 		return b.submits(b.clusters(), want, "--class", "WordCount", h.Jobs(b), path)
 	}},
 	{name: "CPU-bound Java job, running cluster", target: 1, long: true, prepare: func(b *bench) []side {
-		return b.submits(b.clusters(), "has 956 steps", "--class", "Spin", h.Jobs(b), "250000000")
+		return b.submits(b.clusters(), "has 964 steps", "--class", "Spin", h.Jobs(b), "450000000")
 	}},
 	{name: "Go WordCount of 1 GB, running cluster, beside the Java one", target: 5, long: true, prepare: func(b *bench) []side {
 		path, counts, want := wordCount(b)
