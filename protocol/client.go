@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"net"
 	"syscall"
 	"time"
 
@@ -71,7 +72,7 @@ func (c Client) Connect(ctx context.Context) (*Session, error) {
 		case <-stragglers:
 			return nil, worst
 		case err := <-failures:
-			if worst == nil || errors.Is(worst, ErrNoMaster) || !Temporary(err) {
+			if worst == nil || Unreachable(worst) || errors.Is(worst, ErrNoMaster) && !Unreachable(err) || !Temporary(err) {
 				worst = err
 			}
 			// One that stands by may lead soon, and a silent one must not hold up the next try.
@@ -81,6 +82,12 @@ func (c Client) Connect(ctx context.Context) (*Session, error) {
 		}
 	}
 	return nil, worst
+}
+
+// Unreachable reports whether [Client.Connect] failed with no answer from any master's machine, not even a refusal.
+func Unreachable(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial"
 }
 
 // Temporary reports whether an exchange that failed so may succeed if it is tried again.

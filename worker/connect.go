@@ -29,10 +29,10 @@ func (w *Worker) stayConnected(ctx context.Context) error {
 			if everRegistered, logged, err = true, "", errors.New("the master has gone, or is not the latest leader"); time.Since(began) > time.Second {
 				retries.Reset()
 			}
-		case refusal.GetRetry() || errors.Is(err, protocol.ErrNoMaster):
-			w.post(core.Leaderless{})
-		case refusal != nil && !everRegistered:
+		case refusal != nil && !refusal.Retry && !everRegistered:
 			return err
+		case !protocol.Unreachable(err):
+			w.post(core.Leaderless{})
 		}
 		if err.Error() != logged {
 			logged = err.Error()

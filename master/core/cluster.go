@@ -48,6 +48,9 @@ type Event struct {
 // Tick is the longest that the core may go without being told the time.
 const Tick = 250 * time.Millisecond
 
+// longestGap is the most that can pass between two events while the master runs.
+const longestGap = 8 * Tick
+
 // Effects are what an event causes. The core never touches their messages again.
 type Effects struct {
 	// Save must be durable, all of it or none, before this or any later Send is carried out.
@@ -120,6 +123,11 @@ func New(config Config) *Cluster {
 
 // Step applies one event. It keeps the event's message.
 func (c *Cluster) Step(now time.Time, event Event) Effects {
+	if gap := now.Sub(c.now); gap > longestGap { // The master was paused, and that is no worker's silence.
+		for _, w := range c.workers {
+			w.heard = w.heard.Add(gap)
+		}
+	}
 	c.now, c.effects = now, Effects{}
 	switch role, known := c.peers[event.From]; {
 	case event.From == 0:
