@@ -1,7 +1,9 @@
 package conf
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,9 +18,12 @@ type Redactor struct{ sensitive *regexp.Regexp }
 
 // Redactor returns the redactor for these settings. If spark.redaction.regex uses syntax that only
 // Java has, it hides every value.
-func (c *Conf) Redactor() Redactor {
+func (c *Conf) Redactor() Redactor { return NewRedactor(RedactionRegex.Get(c)) }
+
+// NewRedactor returns the redactor for this value of spark.redaction.regex.
+func NewRedactor(more string) Redactor {
 	pattern := sensitiveNames
-	if more := RedactionRegex.Get(c); more != "" {
+	if more != "" {
 		pattern += "|(?:" + more + ")"
 	}
 	sensitive, err := regexp.Compile(pattern)
@@ -38,6 +43,24 @@ func (r Redactor) Value(key, value string) string {
 		return Redacted
 	}
 	return value
+}
+
+// shortestSecret keeps values such as "false" from being taken for one.
+const shortestSecret = 6
+
+// Conceal returns text without the sensitive values among some settings or variables.
+func (r Redactor) Conceal(text string, values map[string]string) string {
+	var secrets []string
+	for key, value := range values {
+		if len(value) >= shortestSecret && strings.Contains(text, value) && r.Value(key, value) != value {
+			secrets = append(secrets, value)
+		}
+	}
+	slices.SortFunc(secrets, func(x, y string) int { return cmp.Or(len(y)-len(x), strings.Compare(x, y)) }) // One may hold another.
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, Redacted)
+	}
+	return text
 }
 
 // Args returns a command's arguments as they may be shown: the value in name=value, or after a

@@ -238,3 +238,11 @@ func TestHTTPSAndAJobThatPrintsTheSecret(t *testing.T) {
 	contains(t, reply, "it is "+conf.Redacted)
 	equal(t, "the secret in the master's log", strings.Count(cluster.Master.Stderr(), canary), 0)
 }
+
+func TestAJobsOwnSecretsStayOutOfItsReason(t *testing.T) {
+	cluster, _ := ready(t, plain(t))
+	id := cluster.Queue("-c", "spark.ferro.driverEnv.DB_PASSWORD="+canary, "-c", "spark.ferro.driverEnv.PIN=1234567", "-c", "spark.redaction.regex=PIN",
+		"sh", "-c", `echo "tried $DB_PASSWORD and $PIN" >&2; exit 3`)
+	contains(t, cluster.AwaitState(id, protocol.Submission_FAILED).Reason, "tried "+conf.Redacted+" and "+conf.Redacted)
+	equal(t, "the master's log has it", strings.Contains(cluster.Master.Stderr(), canary), false)
+}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -116,7 +118,7 @@ func (c *Cluster) lose(e *attempt, reason string) {
 
 // advance moves an attempt to the later state in update.
 func (c *Cluster) advance(e *attempt, update *protocol.Attempt) {
-	e.State, e.ExitCode, e.Reason = update.State, update.ExitCode, update.Reason
+	e.State, e.ExitCode, e.Reason = update.State, update.ExitCode, e.conceal(update.Reason)
 	e.Folder, e.Python = cmp.Or(update.Folder, e.Folder), cmp.Or(update.Python, e.Python)
 	if e.StartUnixMs == 0 && (e.State == protocol.Attempt_RUNNING || e.ExitCode != nil) {
 		e.StartUnixMs = c.now.UnixMilli()
@@ -137,6 +139,24 @@ func (c *Cluster) advance(e *attempt, update *protocol.Attempt) {
 	} else if e.submission != nil {
 		c.driverAdvanced(e)
 	}
+}
+
+// conceal takes the attempt's own secrets out of a reason, which may quote its log.
+func (e *attempt) conceal(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	var given conf.Env
+	if s := e.submission; s != nil {
+		given = conf.Env(s.job.GetSettings()).With(s.job.GetEnvironment())
+	} else if e.app != nil {
+		given = given.With(e.app.command.GetEnvironment())
+		for _, option := range e.app.command.GetJavaOptions() {
+			key, value, _ := strings.Cut(strings.TrimPrefix(option, "-D"), "=")
+			given[key] = value
+		}
+	}
+	return conf.NewRedactor(given[conf.RedactionRegex.Key]).Conceal(reason, given)
 }
 
 // ranFor returns how long an attempt that has ended was live.
