@@ -63,7 +63,7 @@ func For(java *install.Java, spark *install.Spark) (*Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		fmt.Fprintln(key, file, info.Size(), info.ModTime().UnixNano())
+		fmt.Fprintln(key, file, info.Size(), info.ModTime().Unix()) // The JVM checks no finer, and tar keeps no finer.
 	}
 	root, err := private.CacheDir("startup")
 	if err != nil {

@@ -86,6 +86,17 @@ func TestAnyChangeGivesAnotherEntry(t *testing.T) {
 	}
 }
 
+func TestARestoredCacheKeepsItsEntry(t *testing.T) {
+	java, spark := installed(t)
+	path, at := spark.Home+"/jars/a.jar", time.Unix(1_700_000_000, 123_456_789)
+	check(t, os.Chtimes(path, at, at))
+	built(t, java, spark)
+	check(t, os.Chtimes(path, at, at.Truncate(time.Second))) // as tar does
+	if e, err := For(java, spark); err != nil || !e.Ready() {
+		t.Errorf("the entry is no longer ready: %v", err)
+	}
+}
+
 func TestOnlyAWholePrivateArchiveIsUsed(t *testing.T) {
 	for name, spoil := range map[string]func(path string) error{
 		"cut short":        func(path string) error { return os.Truncate(path, 3) },
