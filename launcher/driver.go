@@ -158,13 +158,14 @@ func (s *Submission) executable(ctx context.Context, launch Launch) (*Driver, er
 	if conf.MasterAddress.IsSet(s.Conf) {
 		env["MASTER"] = settings[conf.MasterAddress.Key]
 	}
-	find := findExecutable
-	if isGoPackage(s.Options.App) {
-		find = goBinary
+	name := s.Options.App
+	path, err := findExecutable(name)
+	if isGoPackage(name) {
+		path, err = goBinary(name)
+		name = path // The folder may be ".", which names no program.
 	}
-	path, err := find(s.Options.App)
 	return &Driver{Spec: shim.Spec{
-		Path: path, Args: append([]string{s.Options.App}, s.Options.AppArgs...), Env: env.List(),
+		Path: path, Args: append([]string{name}, s.Options.AppArgs...), Env: env.List(),
 		Files: map[string]string{launch.properties(): conf.FormatProperties(settings)},
 	}}, err
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/ferro-launch/ferro/conf"
@@ -22,8 +23,11 @@ import (
 	"github.com/ferro-launch/ferro/protocol/artifact"
 )
 
-// ArchiveFolder is where in an attempt's folder its archives are, as they were uploaded.
-const ArchiveFolder = ".archives"
+// What an attempt's folder holds beside its files and logs.
+const (
+	ArchiveFolder = ".archives" // its archives, as they were uploaded
+	LaunchFolder  = ".launch"   // its private settings
+)
 
 // Job describes a submission in cluster mode, and returns the files that must be uploaded first. It builds a Go
 // package. With upload false, as for an Apache master, the job names local files by their absolute URIs.
@@ -32,7 +36,7 @@ func (s *Submission) Job(ctx context.Context, upload bool, progress install.Prog
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &packer{upload: upload, forSpark: s.Kind != Executable, paths: map[string]string{"stdout": "", "stderr": "", ArchiveFolder: ""}, shared: conf.List(conf.WorkerPaths.Get(s.Conf))}
+	p := &packer{upload: upload, forSpark: s.Kind != Executable, paths: map[string]string{"stdout": "", "stderr": "", ArchiveFolder: "", LaunchFolder: ""}, shared: conf.List(conf.WorkerPaths.Get(s.Conf))}
 	app, err := s.packApp(ctx, p, job, progress)
 	if err != nil {
 		return nil, nil, err
@@ -55,7 +59,7 @@ func (s *Submission) Job(ctx context.Context, upload bool, progress install.Prog
 	}
 	absolute, _ := filepath.Abs(s.Options.App)
 	job.Name, job.User = cmp.Or(job.Name, job.MainClass, filepath.Base(absolute)), s.Env["SPARK_USER"]
-	job.Supervise, job.TimeoutMs = job.Supervise || s.Options.Has(option.Supervise), s.Timeout.Milliseconds()
+	job.Supervise, job.TimeoutMs = job.Supervise || s.Options.Has(option.Supervise), (s.Timeout + time.Millisecond - 1).Milliseconds()
 	if account, err := user.Current(); err == nil {
 		job.User = cmp.Or(job.User, account.Username)
 	}
@@ -157,7 +161,9 @@ func (site *Site) ResolveJob(job *protocol.Job, dir string, masters []string, sp
 	// As in Spark, the worker's own files of settings are not the job's.
 	s.Sources = conf.Sources{
 		Env: site.Env.With(env).With(job.Environment), PropertiesFile: options.Get(option.PropertiesFile),
-		Flags: slices.Concat(conf.Given(defaults, "the worker"), conf.Given(job.Settings, "the job"), options.Settings),
+		Flags: slices.Concat(conf.Given(defaults, "the worker"), conf.Given(job.Settings, "the job"), options.Settings,
+			// The heap is what the master kept room for, whatever the arguments say.
+			conf.Given(map[string]string{conf.DriverMemory.Key: fmt.Sprint(job.Needs.GetDriver().GetMemoryMib(), "m")}, "the job")),
 	}
 	if s.Conf, err = conf.Load(conf.Submit, s.Sources); err != nil {
 		return nil, err

@@ -49,6 +49,9 @@ func (p *packer) list(key, list string) (string, error) {
 				_, alias, _ := strings.Cut(item, "#")
 				items = items[:0]
 				for _, match := range matches {
+					if strings.Contains(match, "#") {
+						return "", fmt.Errorf("cannot upload %q, since # in a list of files starts an alias: rename it", match)
+					}
 					items = append(items, strings.TrimSuffix(match+"#"+alias, "#"))
 				}
 			}
@@ -74,7 +77,9 @@ func glob(pattern string) []string {
 func (p *packer) add(item string, archive bool) (string, error) {
 	path, local := localPath(item)
 	_, alias, _ := strings.Cut(item, "#")
-	if !local {
+	if !local && !p.forSpark && !strings.HasPrefix(item, workerScheme) {
+		return "", fmt.Errorf("cannot get %q for a job that is not Spark's: download it first, or have the job do so", conf.NewRedactor("").Value("", item))
+	} else if !local {
 		return item, nil
 	} else if !p.isShared(path) {
 		return p.addFile(path, alias, archive)
@@ -94,10 +99,16 @@ func (p *packer) addFile(path, alias string, archive bool) (string, error) {
 		return "", err
 	}
 	file.Path, _ = filepath.Abs(path)
-	if archive { // It is kept under a name of its own, whose ending tells its format.
-		file.UnpackAs = cmp.Or(alias, file.Name)
-		file.Name = fmt.Sprint(len(p.files), "-", unplain.ReplaceAllString(file.Name, "_"))
-		return p.withAlias(ArchiveFolder+"/"+file.Name, file.UnpackAs), p.claim(file.UnpackAs, file)
+	if archive {
+		if _, err := artifact.ArchiveFormat(file.Name); err != nil {
+			return "", err
+		} else if p.forSpark && unplain.MatchString(alias) {
+			return "", fmt.Errorf("the alias %q is one that Spark misreads: use only letters, digits, dots, dashes and underscores", alias)
+		}
+		if file.UnpackAs = cmp.Or(alias, file.Name); alias != "" { // Another may have the same name.
+			file.Name = fmt.Sprint(len(p.files), "-", unplain.ReplaceAllString(file.Name, "_"))
+		}
+		return p.withAlias(ArchiveFolder+"/"+file.Name, alias), p.claim(file.UnpackAs, file)
 	}
 	file.Name = cmp.Or(alias, file.Name)
 	return "./" + file.Name, p.claim(file.Name, file)

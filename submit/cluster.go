@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -96,6 +97,7 @@ func submitAndWait(ctx context.Context, c cluster, console Console) (int, error)
 		}
 	}
 	defer signal.Stop(signals)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed stdout is then an error, and not the end.
 	go func() {
 		select {
 		case s := <-signals:
@@ -134,6 +136,13 @@ func submitAndWait(ctx context.Context, c cluster, console Console) (int, error)
 		signal.Stop(signals)
 	})()
 	outcome, err := c.follow(following, id)
+	if _, unwritten := errors.AsType[*fs.PathError](err); unwritten { // A driver in client mode would end too.
+		outcome = &protocol.LaunchEnded{ExitCode: 1, Killed: true, Reason: fmt.Sprintf("it is killed, since submit cannot %v", err)}
+		if errors.Is(err, syscall.EPIPE) {
+			outcome.ExitCode = 128 + int32(syscall.SIGPIPE)
+		}
+		_, err = c.kill(following, id)
+	}
 	if err != nil {
 		outcome = &protocol.LaunchEnded{ExitCode: 1, Lost: true, Reason: "its outcome is unknown: " + err.Error()}
 	}

@@ -57,7 +57,7 @@ func runForHandle(ctx context.Context, env conf.Env, s *launcher.Submission, ref
 	case console.handle.outcome != nil:
 		ended = console.handle.outcome
 	case code == protocol.TimedOut && ended.Killed:
-		ended.Reason = fmt.Sprintf("it ran past its timeout of %v", s.Timeout)
+		ended.Reason = fmt.Sprintf("it did not end within its timeout of %v", s.Timeout)
 	case ended.Killed || ctx.Err() != nil && err != nil:
 		ended.Killed, ended.Reason = true, "it was told to stop"
 	case err != nil:

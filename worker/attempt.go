@@ -132,6 +132,7 @@ func startLogged(spec shim.Spec, mode int) (*shim.Process, error) {
 		}
 		defer logs[i].Close()
 	}
+	spec.Piped = true
 	return shim.Start(spec, stdin, logs[0], logs[1])
 }
 

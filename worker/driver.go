@@ -34,7 +34,7 @@ func (w *Worker) planDriver(ctx context.Context, start *protocol.StartAttempt, d
 	say := func(format string, args ...any) {
 		w.Log.Info().Stringer("attempt", start.Attempt.Key()).Msgf(format, args...)
 	}
-	launch := launcher.Launch{ID: start.Attempt.Key().String(), Dir: filepath.Join(dir, ".launch"), Resources: start.Attempt.Resources}
+	launch := launcher.Launch{ID: start.Attempt.Key().String(), Dir: filepath.Join(dir, launcher.LaunchFolder), Resources: start.Attempt.Resources}
 	if err := s.Prepare(ctx, say); err != nil {
 		return p, err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/launcher/jvm"
 	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/launcher/shim"
@@ -21,7 +22,7 @@ import (
 func (w *Worker) planExecutor(ctx context.Context, start *protocol.StartAttempt, dir string, env conf.Env) (p plan, err error) {
 	scratch := w.scratchFolders(start.Attempt.Key())
 	env = w.Site.Env.With(env).With(conf.Env{"SPARK_EXECUTOR_DIRS": strings.Join(scratch, ":")})
-	private := filepath.Join(dir, ".launch")
+	private := filepath.Join(dir, launcher.LaunchFolder)
 	if start.Command.GetProgram() != nil {
 		p, err = w.planProgram(ctx, start, env)
 	} else {

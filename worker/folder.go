@@ -9,13 +9,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/private"
+	"github.com/ferro-launch/ferro/launcher/shim"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/worker/core"
 )
@@ -38,7 +41,8 @@ const folderFormat = 1
 type folder struct {
 	*private.Folder
 	identity identity
-	durable  bool // whether the identity is saved
+	durable  bool                // whether the identity is saved
+	attempts []*protocol.Attempt // those on record when it was opened
 }
 
 type identity struct {
@@ -79,6 +83,9 @@ func (f *folder) identify(host string) error {
 	} else if f.identity.Format > folderFormat {
 		return fmt.Errorf("%s has format %d, and this Ferro knows %d: run the newer Ferro, or choose another --work-dir", f.Path, f.identity.Format, folderFormat)
 	}
+	if f.attempts, err = f.readAttempts(); err != nil {
+		return err
+	}
 	before := f.identity
 	machine, _ := os.Hostname()
 	if f.identity.Format = folderFormat; before.ID == "" || before.Machine != machine { // A copy of the folder is another worker.
@@ -89,11 +96,13 @@ func (f *folder) identify(host string) error {
 	if missing || before.Kernel != f.identity.Kernel || before.ID != f.identity.ID {
 		f.identity.Boot = rand.Text()
 		// The master takes an attempt that is not listed after a new boot for lost.
-		for _, attempt := range f.attempts() {
-			if info, err := os.Stat(f.shim(attempt.Key())); err != nil || info.Size() == 0 {
+		f.attempts = slices.DeleteFunc(f.attempts, func(attempt *protocol.Attempt) bool {
+			began, _ := shim.Inspect(f.shim(attempt.Key()))
+			if !began {
 				_ = os.Remove(f.record(attempt.Key()))
 			}
-		}
+			return !began
+		})
 	}
 	if before == f.identity {
 		return nil
@@ -142,8 +151,8 @@ func (f *folder) add(attempt *protocol.Attempt) error {
 	return cmp.Or(os.WriteFile(f.record(attempt.Key()), data, 0o600), os.MkdirAll(f.of(attempt.Key()), 0o700))
 }
 
-// attempts returns those on record. One whose record was cut short never started.
-func (f *folder) attempts() (attempts []*protocol.Attempt) {
+// readAttempts returns those on record. It drops a record that a crash cut short, unless that attempt still runs.
+func (f *folder) readAttempts() (attempts []*protocol.Attempt, _ error) {
 	entries, _ := os.ReadDir(f.file("attempts"))
 	for _, entry := range entries {
 		path, attempt := f.file("attempts", entry.Name()), &protocol.Attempt{}
@@ -153,11 +162,13 @@ func (f *folder) attempts() (attempts []*protocol.Attempt) {
 			}
 		} else if data, err := os.ReadFile(path); err == nil && proto.Unmarshal(data, attempt) == nil && f.record(attempt.Key()) == path {
 			attempts = append(attempts, attempt)
+		} else if _, alive := shim.Inspect(path + ".shim"); alive {
+			return nil, fmt.Errorf("%s is damaged, and its job is running: start again when that has ended, at the latest after %s", path, conf.AwayLimit.Key)
 		} else if err == nil {
 			_ = os.Remove(path)
 		}
 	}
-	return attempts
+	return attempts, nil
 }
 
 const endedSuffix = ".ended"

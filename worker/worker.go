@@ -105,7 +105,7 @@ func New(ctx context.Context, config Config) (w *Worker, err error) {
 		offer.WebPort = int32(protocol.Port(w.web.listener))
 	}
 	w.id, w.artifacts = w.folder.identity.ID, artifact.Open(w.folder.file("artifacts"))
-	offer.Id, offer.Boot, offer.Attempts = w.id, w.folder.identity.Boot, w.folder.attempts()
+	offer.Id, offer.Boot, offer.Attempts = w.id, w.folder.identity.Boot, w.folder.attempts
 	w.core, w.Log = core.New(offer, w.folder.identity.Leader), w.Log.With().Str("worker", w.id).Logger()
 	w.artifacts.Recover()
 	return w, nil

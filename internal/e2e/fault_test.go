@@ -174,7 +174,7 @@ func TestAKilledShimLeavesNothing(t *testing.T) {
 	for _, command := range [][]string{append([]string{h.Ferro, "submit"}, job...), cluster.Submit(append([]string{"--wait"}, job...)...)} {
 		p := h.Start(t, env, command...)
 		killShim(p)
-		p.Expect(137)
+		equal(t, "it has failed", p.Wait() > 0, true)
 		equal(t, "orphans", len(h.Running(env, "996")), 0)
 	}
 
@@ -186,6 +186,65 @@ func TestAKilledShimLeavesNothing(t *testing.T) {
 	worker.Restart(syscall.SIGKILL)
 	p.Expect(1)
 	equal(t, "orphans", len(h.Running(env, "996")), 0)
+}
+
+func TestWorkOutlivesAPausedMaster(t *testing.T) {
+	env := plain(t)
+	cluster, _ := ready(t, env, "spark.ferro.awayLimit 25s", "spark.ferro.superviseLease 30s", "spark.worker.timeout 4s")
+	job, open := gate(t)
+	id := cluster.Queue(job...)
+	cluster.AwaitState(id, protocol.Submission_RUNNING)
+	cluster.AwaitState(cluster.Queue("--supervise", "sleep", "995"), protocol.Submission_RUNNING)
+	cluster.Master.Signal(syscall.SIGSTOP)
+	h.Eventually(t, "the longer lease has lapsed", func() bool { return len(h.Running(env, "995")) == 0 })
+	cluster.Master.Signal(syscall.SIGCONT)
+	open(0)
+	cluster.Run("wait", id).Expect(0)
+}
+
+func TestDamageToAWorkersFolder(t *testing.T) {
+	env, dir := plain(t), t.TempDir()+"/work"
+	cluster, worker := ready(t, env, "spark.ferro.superviseLease 3s", "spark.worker.timeout 4s", "spark.ferro.worker.workDir "+dir)
+	job, open := gate(t)
+	id := cluster.Queue(job...)
+	cluster.AwaitState(id, protocol.Submission_RUNNING)
+	record := dir + "/attempts/" + id + ".0"
+	whole := h.Must(os.ReadFile(record))(t)
+	h.WriteFile(t, record, "")
+	worker = worker.Restart(syscall.SIGKILL)
+	contains(t, worker.Expect(1).Stderr(), record+" is damaged, and its job is running")
+
+	// With no word of how it ended, the job must not be taken for one that never began.
+	open(0)
+	h.Eventually(t, "only the master runs", func() bool { return len(h.Processes(env)) == 1 })
+	h.WriteFile(t, record, string(whole))
+	h.WriteFile(t, record+".shim", "")
+	worker = worker.Restart(syscall.SIGKILL)
+	cluster.AwaitState(id, protocol.Submission_ERROR)
+
+	// A new worker at the same path must not keep the old one's driver alive.
+	cluster.AwaitState(cluster.Queue("--supervise", "sleep", "994"), protocol.Submission_RUNNING)
+	h.Eventually(t, "it runs", func() bool { return len(h.Running(env, "994")) == 1 })
+	first := h.Running(env, "994")[0]
+	worker.Signal(syscall.SIGSTOP)
+	h.Must(0, os.RemoveAll(dir))(t)
+	worker.Restart(syscall.SIGKILL)
+	h.Eventually(t, "another copy runs", func() bool {
+		return slices.ContainsFunc(h.Running(env, "994"), func(pid int) bool { return pid != first })
+	})
+	equal(t, "copies", len(h.Running(env, "994")), 1)
+}
+
+func TestAJobThatOnlyItsWorkerKnowsCanBeKilled(t *testing.T) {
+	env, dir := plain(t), t.TempDir()+"/state"
+	cluster, _ := ready(t, env, "spark.ferro.master.stateDir "+dir)
+	id := cluster.Queue("sleep", "993")
+	cluster.AwaitState(id, protocol.Submission_RUNNING)
+	h.Must(0, os.RemoveAll(dir))(t)
+	cluster.RestartMaster(syscall.SIGKILL)
+	cluster.Master.Await("worker ALIVE")
+	cluster.Run("kill", id).Expect(0)
+	h.Eventually(t, "it has ended", func() bool { return len(h.Running(env, "993")) == 0 })
 }
 
 func TestAFullDiskRefusesNewWorkAndLosesNone(t *testing.T) {

@@ -76,7 +76,8 @@ func TestGoWordCountWithNoJava(t *testing.T) {
 
 func TestGoExamples(t *testing.T) {
 	env, cluster := withGo(t), []string{"--master", "local-cluster[2,1,1024]"}
-	contains(t, h.Run(t, env, submit(append(cluster, h.Path("examples/pi"), "-tasks", "4")...)...).Expect(0).Stdout(), "Pi is roughly 3.14")
+	inItsFolder := slices.Concat([]string{"env", "-C", h.Path("examples/pi")}, submit(append(cluster, ".", "-tasks", "4")...))
+	contains(t, h.Run(t, env, inItsFolder...).Expect(0).Stdout(), "Pi is roughly 3.14")
 
 	// The output of each shard shows while it runs.
 	p := h.Start(t, env, submit(append(cluster, h.Path("examples/shard"), "3", "sh", "-c",

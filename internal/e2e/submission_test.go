@@ -54,15 +54,15 @@ func TestAQueuedPythonJobHasItsFiles(t *testing.T) {
 	h.Run(t, env, "tar", "-C", dir+"/tree", "-czf", dir+"/a tree.tar.gz", ".").Expect(0)
 	job := h.WriteFile(t, dir+"/job.py", `import helper, os, pyspark, sys
 read = lambda name: helper.twice(open(pyspark.SparkFiles.get(name)).read())
-print(pyspark.SparkContext().parallelize(["data é.txt", "env/inner.txt"], 1).map(read).collect())
+print(pyspark.SparkContext().parallelize(["data é.txt", "env/inner.txt", "a tree.tar.gz/inner.txt"], 1).map(read).collect())
 print(open("alias").read(), open("env/inner.txt").read(), os.environ.get("NAMED"), os.environ.get("UNNAMED"), sys.argv[1:])
 sys.exit(7)`)
 	p := h.Start(t, env.With(conf.Env{"UNNAMED": "x", "JAVA_HOME": "/nonexistent", "PYSPARK_PYTHON": "/nonexistent"}), cluster.Submit("--wait", "-c", "spark.ferro.driverEnv.NAMED=y",
-		"--py-files", dir+"/lib/*.py", "--files", dir+"/data é.txt,"+dir+"/data é.txt#alias", "--archives", dir+"/a tree.tar.gz#env", job, "$a b", "")...)
+		"--py-files", dir+"/lib/*.py", "--files", dir+"/data é.txt,"+dir+"/data é.txt#alias", "--archives", dir+"/a tree.tar.gz#env,"+dir+"/a tree.tar.gz", job, "$a b", "")...)
 	id := p.Await(`(driver-\S+): waiting: no worker is alive`)
 	h.Must(0, os.RemoveAll(dir))(t)
 	cluster.StartWorker("--cores", "2", "--memory", "2g")
-	equal(t, "output", p.Expect(7).Stdout(), "['dada', 'inin']\nda in y None ['$a b', '']\n")
+	equal(t, "output", p.Expect(7).Stdout(), "['dada', 'inin', 'inin']\nda in y None ['$a b', '']\n")
 	status := cluster.Status(id)
 	equal(t, "states", fmt.Sprint(status.Submissions[0].State, status.Applications[0].State), "FAILED FAILED")
 	contains(t, cluster.Run("logs", status.Applications[0].Id).Expect(0).Stderr(), "Successfully registered with driver")
@@ -152,6 +152,18 @@ func TestLogsAreWholeThroughRestarts(t *testing.T) {
 	refused(t, cluster.Run("logs", id, "--attempt", "7"), "no log of attempt 7")
 }
 
+func TestOutputUnderWait(t *testing.T) {
+	env := plain(t)
+	cluster, _ := ready(t, env)
+	reopened := h.Run(t, env, cluster.Submit("--wait", "sh", "-c", "echo first; echo second >/dev/stdout; echo third | tee /dev/stderr")...)
+	equal(t, "stdout", reopened.Expect(0).Stdout(), "first\nsecond\nthird\n")
+
+	piped := h.Run(t, env, append([]string{"bash", "-c", `set -o pipefail; "$@" | head -1`, "-"}, cluster.Submit("--wait", "sh", "-c", "while echo y; do sleep 0.01; done")...)...)
+	cluster.AwaitState(piped.Expect(141).Await(`submitted as (\S+)`), protocol.Submission_KILLED)
+
+	h.Start(t, env, cluster.Submit("--wait", "--supervise", "false")...).Await("it starts again after 1s, for the driver .* exited with code 1")
+}
+
 func TestBadSubmissionsQueueNothing(t *testing.T) {
 	env, dir := plain(t), t.TempDir()
 	cluster := h.StartMaster(t, env)
@@ -166,6 +178,11 @@ func TestBadSubmissionsQueueNothing(t *testing.T) {
 		`the name "f" is taken`:          {"--files", one + "," + other, "true"},
 		`"../f" is not a plain file`:     {"--files", one + "#../f", "true"},
 		`the name "stdout" is taken`:     {"--files", one + "#stdout", "true"},
+		`the name ".launch" is taken`:    {"--files", one + "#.launch", "true"},
+		"must end in .zip":               {"--archives", one, "true"},
+		"one that Spark misreads":        {"--archives", h.WriteFile(t, dir+"/a.zip", "") + "#my env", h.Job("rdd.py")},
+		"download it first":              {"--files", "http://127.0.0.1:1/f", "true"},
+		"starts an alias":                {"--files", filepath.Dir(h.WriteFile(t, dir+"/c/c#d", "")) + "/*", "true"},
 		"use chmod +x":                   {one},
 		"is not UTF-8":                   {"true", "\xff"},
 		"a shell needs this terminal":    {"pyspark-shell"},

@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"syscall"
@@ -22,10 +23,13 @@ type record struct {
 // lockRecord makes the file for a new shim.
 func lockRecord(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
+	if err != nil {
+		return nil, err
+	} else if err := cmp.Or(unix.Flock(int(file.Fd()), unix.LOCK_EX), record{}.save(file)); err != nil {
+		file.Close()
+		return nil, err
 	}
-	return file, err
+	return file, nil
 }
 
 // save overwrites the file in place. The text only grows, and its one block is there already, so that an exit
@@ -47,8 +51,16 @@ func readRecord(path string) (r record, alive bool) {
 	}
 	defer file.Close()
 	alive = unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
-	_ = json.NewDecoder(file).Decode(&r) // It is empty at first.
+	if json.NewDecoder(file).Decode(&r) != nil && !alive { // The command may have run.
+		r.Exit = &Exit{Lost: true}
+	}
 	return r, alive
+}
+
+// Inspect reports whether the record at path says that its shim began, and whether that shim is alive.
+func Inspect(path string) (began, alive bool) {
+	r, alive := readRecord(path)
+	return r.Pid != 0, alive
 }
 
 // outcome returns what the record of a shim that has gone says.
@@ -113,8 +125,9 @@ func Renew(path string, at time.Time) error {
 func (l Lease) watch() func() bool {
 	var shown time.Time
 	changed := time.Now()
+	file, _ := os.Open(l.Path) // A new file at that path would be another owner's.
 	return func() bool {
-		if info, err := os.Stat(l.Path); err == nil && !info.ModTime().Equal(shown) {
+		if info, err := file.Stat(); err == nil && !info.ModTime().Equal(shown) {
 			shown, changed = info.ModTime(), time.Now()
 		}
 		return l.Length > 0 && (time.Since(changed) > l.Length || l.Strict && time.Since(shown) > l.Length)

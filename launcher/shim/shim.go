@@ -36,6 +36,8 @@ type Spec struct {
 	// Attached makes the command stand in for its owner. It joins the owner's process group, and so
 	// has its terminal, and it inherits the descriptors that the owner inherited.
 	Attached bool
+	// Piped puts a pipe before each output. If that were a file, the command would empty it by opening /dev/stderr.
+	Piped bool
 	// Record, if set, names a new file in which the shim keeps the command's fate. The command then outlives its
 	// owner, for as long as Lease lasts: see [Attach].
 	Record string
@@ -140,13 +142,17 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 		err = reports.Decode(&answer)
 	}
 	if p.Pid = answer.Pid; err != nil || answer.Errno != 0 {
-		release()
+		if release(); err != nil { // It may have been killed just after it started the command.
+			killOrphans(mark)
+		}
 		return nil, explain(spec.Path, answer.Errno, err)
 	}
 	go func() {
 		defer close(p.done)
 		if reports.Decode(&p.exit) != nil { // The shim was killed, and the command with it.
-			p.exit = killedBy(syscall.SIGKILL)
+			if p.exit = killedBy(syscall.SIGKILL); !spec.Attached {
+				_ = syscall.Kill(-p.Pid, syscall.SIGKILL)
+			}
 			killOrphans(mark)
 		}
 		release()

@@ -53,8 +53,12 @@ func supervise(fd int) {
 	}
 	exit, lapsed := Exit{Unstarted: true}, o.Lease.watch()
 	pid, err := 0, record{Pid: os.Getpid()}.save(file)
+	files, finish := []uintptr{0, 1, 2}, func() {}
+	if err == nil && o.Piped {
+		files, finish, err = pipeOutputs()
+	}
 	if err == nil && !lapsed() {
-		pid, err = start(o)
+		pid, err = start(o, files)
 	}
 	errno, _ := errors.AsType[syscall.Errno](err)
 	_ = reports.Encode(started{pid, errno})
@@ -63,6 +67,7 @@ func supervise(fd int) {
 			go jit.Hold(pid) //nolint:errcheck // Without it the JVM is only slower to start.
 		}
 		exit = watch(pid, o.Spec, signals, requests, lapsed)
+		finish()
 	}
 	for _, folder := range o.Remove {
 		_ = os.RemoveAll(folder)
@@ -71,8 +76,8 @@ func supervise(fd int) {
 	_ = reports.Encode(exit)
 }
 
-func start(o order) (int, error) {
-	attr := &syscall.ProcAttr{Dir: o.Dir, Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: adopt(&syscall.SysProcAttr{Setpgid: true, Pgid: o.Group})}
+func start(o order, files []uintptr) (int, error) {
+	attr := &syscall.ProcAttr{Dir: o.Dir, Env: o.Env, Files: files, Sys: adopt(&syscall.SysProcAttr{Setpgid: true, Pgid: o.Group})}
 	pid, err := syscall.ForkExec(o.Path, o.Args, attr)
 	// If the owner has just written the program, a child that it was forking may still have it open.
 	for tries := 0; errors.Is(err, syscall.ETXTBSY) && tries < 100; tries++ {

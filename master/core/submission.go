@@ -141,6 +141,9 @@ func (c *Cluster) driverAdvanced(e *attempt) {
 		s.kept.Failures++
 		pause := c.pauseDriver(s, c.now)
 		c.moveTo(s, protocol.Submission_RELAUNCHING, fmt.Sprintf("it starts again after %v, for %s", pause, failure))
+		for _, peer := range s.watchers {
+			c.send(peer, &protocol.Notice{Id: s.id, Text: protocol.Brief(s.Reason)})
+		}
 	default:
 		c.conclude(s, protocol.Submission_ERROR, 1, failure)
 	}
@@ -185,8 +188,18 @@ func (c *Cluster) kill(m *protocol.Kill) proto.Message {
 			c.killSubmission(s, reason)
 			accepted.Count++
 		}
-	case s == nil && a == nil:
-		return unknown(m.Id)
+	case s == nil && a == nil: // Workers may still run it, if the store that knew it has gone.
+		for _, w := range c.workers {
+			for _, e := range sorted(w.attempts) {
+				if e.Owner == m.Id {
+					c.stop(e)
+					accepted.Count = 1
+				}
+			}
+		}
+		if accepted.Count == 0 {
+			return unknown(m.Id)
+		}
 	case s != nil && s.job != nil:
 		c.killSubmission(s, reason)
 		accepted.Count++

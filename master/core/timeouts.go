@@ -49,7 +49,7 @@ func (c *Cluster) expireSubmissions() {
 		}
 		if c.timeouts.cancel(s); s.kept.KilledFor == "" {
 			s.kept.TimedOut = true
-			c.killSubmission(s, fmt.Sprintf("it ran past its timeout of %v", time.Duration(s.job.TimeoutMs)*time.Millisecond))
+			c.killSubmission(s, fmt.Sprintf("it did not end within its timeout of %v", time.Duration(s.job.TimeoutMs)*time.Millisecond))
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"github.com/ferro-launch/ferro/protocol/artifact"
 )
 
 // The limits on what one archive holds. A Python environment with CUDA is a tenth of each.
@@ -35,19 +36,20 @@ func To(ctx context.Context, dir, path, name string) error {
 	}
 	defer file.Close()
 	u := &unpacker{ctx: ctx, root: root}
-	switch name = strings.ToLower(name); filepath.Ext(name) {
-	case ".zip", ".jar":
+	format, err := artifact.ArchiveFormat(name)
+	switch format {
+	case artifact.Zip:
 		return u.zip(file)
-	case ".tar":
+	case artifact.Tar:
 		return u.tar(file)
-	case ".tgz", ".gz":
+	case artifact.GzippedTar:
 		plain, err := gzip.NewReader(file)
 		if err != nil {
 			return err
 		}
 		return u.tar(plain)
 	}
-	return errors.New("an archive's name ends in .zip, .jar, .tar, .tar.gz or .tgz: rename it, or use --files")
+	return err
 }
 
 type unpacker struct {

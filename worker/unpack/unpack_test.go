@@ -79,7 +79,7 @@ func TestNoEntryWritesOutside(t *testing.T) {
 			}
 		}
 	}
-	if _, err := extract(t, ".rar", nil); err == nil || !strings.Contains(err.Error(), "ends in .zip") {
+	if _, err := extract(t, ".rar", nil); err == nil || !strings.Contains(err.Error(), "must end in .zip") {
 		t.Errorf("got %v", err)
 	}
 }
