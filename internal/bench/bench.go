@@ -21,6 +21,7 @@ type bench struct {
 	home           string // Spark's
 	keepsExecutors bool   // whether the row's applications stay up between runs
 	needsNoWarmUp  bool
+	forgotten      string // a folder that is removed before each run
 	note           string // for Ferro's cell
 	failed         bool
 	cleanups       []func()
@@ -106,6 +107,7 @@ func (b *bench) within(work func(*bench) figure) func() figure {
 // settle waits until the last job's executors have gone, so that they do not slow the next.
 func (b *bench) settle() {
 	h.Eventually(b, "no executor runs", func() bool { return b.keepsExecutors || len(h.Running(b.env, h.ExecutorClass)) == 0 })
+	h.Must(0, os.RemoveAll(b.forgotten))(b)
 }
 
 func (b *bench) Helper()          {}

@@ -52,7 +52,7 @@ func (b *bench) dropCache() {
 	lock := flock.New(h.WriteFile(b, cache+"/ferro/startup/.lock", ""))
 	h.Must(0, lock.Lock())(b)
 	b.Cleanup(func() { lock.Close() })
-	b.env = b.env.With(conf.Env{"XDG_CACHE_HOME": cache})
+	b.env, b.forgotten = b.env.With(conf.Env{"XDG_CACHE_HOME": cache}), cache+"/ferro/python"
 }
 
 var otherJobRows = []row{
@@ -62,7 +62,8 @@ var otherJobRows = []row{
 		return b.submits(b.clusters(), want, "--class", "WordCount", h.Jobs(b), path)
 	}},
 	{name: "CPU-bound Java job, running cluster", target: 1, long: true, prepare: func(b *bench) []side {
-		return b.submits(b.clusters(), "has 964 steps", "--class", "Spin", h.Jobs(b), "450000000")
+		b.needsNoWarmUp = true
+		return b.submits(b.clusters(), "has 986 steps", "--class", "Spin", h.Jobs(b), "800000000")
 	}},
 	{name: "Go WordCount of 1 GB, running cluster, beside the Java one", target: 5, long: true, prepare: func(b *bench) []side {
 		path, counts, want := wordCount(b)
