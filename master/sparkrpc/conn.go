@@ -74,6 +74,8 @@ func (d Door) Serve(raw *protocol.Conn) error {
 	proven := frame.IsAuthentication()
 	if proven {
 		if c.Conn, c.way.Auth, err = auth.Accept(raw, frame, d.Guard.Secret()); err != nil {
+			// The JVM closes first, or the handshake's deadline passes. Closing here would interrupt it before it logs why.
+			_, _ = io.CopyN(io.Discard, raw, maxFirstFrame)
 			return err
 		}
 		if frame, err = spark.ReadFrame(c, serial.MaxBytes); err != nil {
