@@ -150,7 +150,7 @@ func Start(spec Spec, stdin, stdout, stderr *os.File) (*Process, error) {
 	go func() {
 		defer close(p.done)
 		if reports.Decode(&p.exit) != nil { // The shim was killed, and the command with it.
-			if p.exit = killedBy(syscall.SIGKILL); !spec.Attached {
+			if p.exit = killedBy(syscall.SIGKILL); !spec.Attached && p.Pid > 0 { // 0 would be this program's own group.
 				_ = syscall.Kill(-p.Pid, syscall.SIGKILL)
 			}
 			killOrphans(mark)
