@@ -84,7 +84,8 @@ func (c Client) Connect(ctx context.Context) (*Session, error) {
 	return nil, worst
 }
 
-// Unreachable reports whether [Client.Connect] failed with no answer from any master's machine, not even a refusal.
+// Unreachable reports whether err is a dial that failed, so that nothing was sent. From [Client.Connect], which
+// returns a refused dial as [ErrNoMaster], it means that no master's machine answered.
 func Unreachable(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "dial"

@@ -120,7 +120,7 @@ func (c *apacheCluster) ask(ctx context.Context, path string, body []byte) (repl
 			return reply, errors.New("the master refuses: " + strings.SplitN(reply.Text(), "\n", 2)[0])
 		} else if err == nil && !strings.Contains(reply.Text(), spark.NotAlive) {
 			return reply, nil
-		} else if failure, ok := errors.AsType[*net.OpError](err); err != nil && path == "create" && (!ok || failure.Op != "dial") {
+		} else if err != nil && path == "create" && !protocol.Unreachable(err) {
 			return reply, fmt.Errorf("%w: the job may have been accepted, so look at the master's page before you submit it again", err)
 		}
 	}

@@ -141,11 +141,15 @@ func (c *Cluster) driverAdvanced(e *attempt) {
 		s.kept.Failures++
 		pause := c.pauseDriver(s, c.now)
 		c.moveTo(s, protocol.Submission_RELAUNCHING, fmt.Sprintf("it starts again after %v, for %s", pause, failure))
-		for _, peer := range s.watchers {
-			c.send(peer, &protocol.Notice{Id: s.id, Text: protocol.Brief(s.Reason)})
-		}
+		c.noticeWatchers(s, protocol.Brief(s.Reason))
 	default:
 		c.conclude(s, protocol.Submission_ERROR, 1, failure)
+	}
+}
+
+func (c *Cluster) noticeWatchers(s *submission, text string) {
+	for _, peer := range s.watchers {
+		c.send(peer, &protocol.Notice{Id: s.id, Text: text})
 	}
 }
 
@@ -232,9 +236,7 @@ func (c *Cluster) ringAlarms() {
 		case s.line != nil && c.now.UnixMilli()-s.SubmitUnixMs >= noticeAfter.Milliseconds(): // C8
 			if text := "waiting: " + why(s); text != s.told {
 				s.told = text
-				for _, peer := range s.watchers {
-					c.send(peer, &protocol.Notice{Id: s.id, Text: text})
-				}
+				c.noticeWatchers(s, text)
 			}
 		}
 	}
