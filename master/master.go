@@ -40,6 +40,8 @@ type Config struct {
 	OpenStore func(folder, address string) (store.Store, error)
 	// Pages, if set, returns the handler of all HTTP but the REST API. Only then are the REST and web ports opened.
 	Pages func(*Master) http.Handler
+	// NumberApp is that of [core.Config].
+	NumberApp func() int64
 }
 
 // A Master holds its ports, its folder and its store from New until Run returns.
@@ -60,7 +62,7 @@ type Master struct {
 // New binds the master's ports, locks its folder and opens its store.
 func New(ctx context.Context, config Config) (m *Master, err error) {
 	c := config.Conf
-	m = &Master{Config: config, Hub: hub.New(policy(c), config.Log)}
+	m = &Master{Config: config, Hub: hub.New(config.policy(), config.Log)}
 	if m.guard, err = protocol.NewGuard(c); err != nil {
 		return nil, err
 	}
@@ -77,8 +79,10 @@ func New(ctx context.Context, config Config) (m *Master, err error) {
 	return m, nil
 }
 
-func policy(c *conf.Conf) core.Config {
+func (m Config) policy() core.Config {
+	c := m.Conf
 	config := core.Config{
+		NumberApp: m.NumberApp,
 		SpreadOut: conf.SpreadOut.Get(c), SpreadOutDrivers: conf.SpreadOutDrivers.Get(c), WorkerPolicy: conf.WorkerPolicy.Get(c),
 		DefaultCores: int32(conf.DefaultCores.Get(c)), MaxDrivers: conf.MaxDrivers.Get(c), MaxQueue: conf.MaxQueue.Get(c),
 		MaxExecutorRetries:   conf.MaxExecutorRetries.Get(c),

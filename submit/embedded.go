@@ -33,7 +33,7 @@ func startCluster(ctx context.Context, s *launcher.Submission, dir string) (*emb
 	if err != nil {
 		return nil, err
 	}
-	m, err := master.New(ctx, master.Config{Conf: site.Conf, Log: zerolog.Nop()})
+	m, err := master.New(ctx, master.Config{Conf: site.Conf, Log: zerolog.Nop(), NumberApp: numberApps()})
 	if err != nil {
 		return nil, err
 	}

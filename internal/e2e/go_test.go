@@ -244,6 +244,21 @@ func TestGoAndSparkShareACluster(t *testing.T) {
 	equal(t, "cores in use", cluster.Status("").Workers[0].CoresUsed, 2)
 }
 
+func TestEmbeddedClustersNeverShareAnID(t *testing.T) {
+	env, logs := withGo(t), t.TempDir()
+	start := func() *h.Process {
+		return h.Start(t, env, binary, "submit", "--master", "local-cluster[1,1,1024]", "-c", "spark.eventLog.enabled=true", "-c", "spark.eventLog.dir="+logs,
+			h.Path("examples/wordcount"), h.Path("README.md"))
+	}
+	for range 4 {
+		for _, p := range []*h.Process{start(), start(), start()} {
+			p.Expect(0)
+		}
+	}
+	names := h.Must(filepath.Glob(logs + "/app-??????????????-????"))(t)
+	equal(t, fmt.Sprint(names), len(names), 12)
+}
+
 func TestTheHistoryServerShowsGoApplications(t *testing.T) {
 	env, logs := withSpark(t), t.TempDir()
 	for _, compress := range []string{"false", "true"} {

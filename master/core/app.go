@@ -43,11 +43,15 @@ func shorten(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
-func (c *Cluster) newID(kind string, count *int64) (id string, order int64) {
-	order = *count
+// take returns one of the cluster's counts, and adds one to it.
+func (c *Cluster) take(count *int64) int64 {
 	*count++
 	c.unsaved.put("counts", c.counts)
-	return fmt.Sprintf("%s-%s-%04d", kind, c.now.Format("20060102150405"), order), order
+	return *count - 1
+}
+
+func (c *Cluster) newID(kind string, number int64) string {
+	return fmt.Sprintf("%s-%s-%04d", kind, c.now.Format("20060102150405"), number)
 }
 
 func (c *Cluster) registerApp(peer Peer, m *protocol.RegisterApplication) {
@@ -63,7 +67,11 @@ func (c *Cluster) registerApp(peer Peer, m *protocol.RegisterApplication) {
 		c.finish(peer, protocol.Refuse("%v", c.Full))
 		return
 	}
-	id, order := c.newID("app", &c.counts.Applications)
+	order := c.take(&c.counts.Applications)
+	id := c.newID("app", order)
+	if c.config.NumberApp != nil {
+		id = c.newID("app", c.config.NumberApp())
+	}
 	a := c.addApp(&ApplicationRecord{
 		Application: &protocol.Application{
 			Id: id, Name: label(m.Name), User: label(m.User), UiUrl: label(m.UiUrl), SparkVersion: label(m.SparkVersion),

@@ -30,6 +30,9 @@ type Config struct {
 	// AwayLimit is the lease of all attempts but supervised drivers, which have SuperviseLease.
 	AwayLimit, SuperviseLease time.Duration
 
+	// NumberApp, if set, gives the number that ends each application's id, in place of the cluster's own count.
+	NumberApp func() int64
+
 	// Cluster and Epoch name this master's term as leader.
 	Cluster string
 	Epoch   int64

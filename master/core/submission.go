@@ -54,7 +54,8 @@ func (c *Cluster) submit(m *protocol.Submit) proto.Message {
 	case c.submissions.Len() >= c.config.MaxQueue || c.jobBytes+size > maxJobBytes:
 		return protocol.Refuse("the queue is full, with %d submissions and %d MiB: wait for some to end, or raise spark.ferro.master.maxQueue", c.submissions.Len(), c.jobBytes>>20)
 	}
-	id, order := c.newID("driver", &c.counts.Submissions)
+	order := c.take(&c.counts.Submissions)
+	id := c.newID("driver", order)
 	s := c.addSubmission(job, &SubmissionRecord{Order: order, Key: m.Key, Submission: &protocol.Submission{
 		Id: id, Name: label(job.Name), User: label(job.User), MainClass: label(job.MainClass),
 		Cores: needs.Driver.Cores, MemoryMib: needs.Driver.MemoryMib, SubmitUnixMs: c.now.UnixMilli(),

@@ -40,11 +40,15 @@ func EventLogDir(c *conf.Conf) (string, error) {
 	return dir, nil
 }
 
-// CreateEventLog starts the log of an application in dir.
+// CreateEventLog starts the log of an application in dir. It never replaces another, as one of the same id from
+// another cluster.
 func CreateEventLog(dir, appID string, compress bool) (*EventLog, error) {
 	l := &EventLog{path: filepath.Join(dir, appID)}
 	if compress {
 		l.path += ".zstd"
+	}
+	if _, err := os.Lstat(l.path); err == nil {
+		return nil, fmt.Errorf("the event log %s exists: run the job again, and give each cluster a %s of its own", l.path, conf.EventLogDir.Key)
 	}
 	var err error
 	if l.file, err = os.OpenFile(l.path+".inprogress", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o660); err != nil {
