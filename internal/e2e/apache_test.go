@@ -36,9 +36,9 @@ func TestApachesSubmitOfEveryReleaseOnOneCluster(t *testing.T) {
 		for i, job := range jobs(t) {
 			name := fmt.Sprint(version, "-", i)
 			p := apache(t, env, h.Spark(t, version), append([]string{"--master", cluster.URL, "--name", name, "-c", "spark.log.level=WARN"}, job...)...)
-			contains(t, p.Expect(0).Stdout(), h.SumOutput())
-			equal(t, "errors in the driver's log", strings.Count(p.Stderr(), " ERROR "), 0)
-			equal(t, "the executors' release", cluster.AwaitApp(name, inState(protocol.Application_ENDED)).SparkVersion, version)
+			h.Contains(t, p.Expect(0).Stdout(), h.SumOutput())
+			h.Equal(t, "errors in the driver's log", strings.Count(p.Stderr(), " ERROR "), 0)
+			h.Equal(t, "the executors' release", cluster.AwaitApp(name, inState(protocol.Application_ENDED)).SparkVersion, version)
 		}
 	}
 }
@@ -56,12 +56,12 @@ func TestADriverOfAnotherReleaseIsTold(t *testing.T) {
 		},
 	} {
 		log := start().Expect(1).Stderr()
-		contains(t, log, "Master removed our application: ", want)
-		equal(t, "tasks started", strings.Count(log, "Starting task"), 0)
+		h.Contains(t, log, "Master removed our application: ", want)
+		h.Equal(t, "tasks started", strings.Count(log, "Starting task"), 0)
 	}
 	for _, app := range cluster.Status("").Applications {
-		equal(t, "state", app.State, protocol.Application_FAILED)
-		equal(t, "executors", len(cluster.Status(app.Id).Applications[0].Executors), 0)
+		h.Equal(t, "state", app.State, protocol.Application_FAILED)
+		h.Equal(t, "executors", len(cluster.Status(app.Id).Applications[0].Executors), 0)
 	}
 }
 
@@ -83,11 +83,11 @@ func TestWhatTheMasterDoesNotServeIsRefusedByName(t *testing.T) {
 	env := withSpark(t)
 	cluster, home := h.StartMaster(t, env), env["SPARK_HOME"]
 	worker := h.Start(t, h.ApacheEnv(env, home), home+"/bin/spark-class", "org.apache.spark.deploy.worker.Worker", "--webui-port", "0", "-d", t.TempDir(), cluster.URL)
-	contains(t, worker.Expect(1).Stderr(), "is an Apache Spark worker, and this is a Ferro master: run `ferro worker`")
+	h.Contains(t, worker.Expect(1).Stderr(), "is an Apache Spark worker, and this is a Ferro master: run `ferro worker`")
 	cluster.Master.Await("is an Apache Spark worker")
 	apache(t, env, home, slices.Concat([]string{"--master", cluster.URL, "-c", "spark.authenticate=true", "-c", "spark.authenticate.secret=x"}, jobs(t)[0])...).Await("Ferro: .*secret")
 	status := cluster.Status("")
-	equal(t, "what was started", len(status.Workers)+len(status.Applications), 0)
+	h.Equal(t, "what was started", len(status.Workers)+len(status.Applications), 0)
 }
 
 // This also shows that the expected results are those of Apache's own cluster.
@@ -96,8 +96,8 @@ func TestSubmitToAnApacheCluster(t *testing.T) {
 	url, restPort := h.StartApache(t, env, env["SPARK_HOME"], "--cores", "3", "--memory", "3g")
 	for _, job := range jobs(t) {
 		p := h.Run(t, env, submit(append([]string{"--master", url}, job...)...)...)
-		equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
-		equal(t, "Ferro's messages", strings.Count(p.Stderr(), "ferro: "), 0)
+		h.Equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
+		h.Equal(t, "Ferro's messages", strings.Count(p.Stderr(), "ferro: "), 0)
 	}
 
 	// Cluster mode needs no Java here. The API is found from the master's own port, or at the port that is named.
@@ -107,10 +107,10 @@ func TestSubmitToAnApacheCluster(t *testing.T) {
 		return h.Start(t, env, submit(slices.Concat(cluster, []string{"--wait"}, args)...)...)
 	}
 	wait(jobs(t)[0]...).Expect(0)
-	contains(t, wait("--class", "Missing", h.Jobs(t)).Expect(1).Stderr(), "the driver is FAILED")
+	h.Contains(t, wait("--class", "Missing", h.Jobs(t)).Expect(1).Stderr(), "the driver is FAILED")
 	stuck := wait(append([]string{"--executor-memory", "9g"}, jobs(t)[0]...)...)
 	id := stuck.Await(`(driver-\S+): the driver is RUNNING`)
-	equal(t, "its state", airflowState(h.Run(t, env, submit("--master", rest, "--status", id)...).Expect(0).Stdout()), "RUNNING")
+	h.Equal(t, "its state", airflowState(h.Run(t, env, submit("--master", rest, "--status", id)...).Expect(0).Stdout()), "RUNNING")
 	h.Run(t, env, submit("--master", rest, "--kill", id)...).Expect(0)
 	stuck.Expect(143)
 	h.Run(t, env, submit("--master", rest, "--status", "driver-0")...).Expect(1)
@@ -156,32 +156,32 @@ func TestApachesClientsInClusterMode(t *testing.T) {
 
 			byRPC := inCluster(append([]string{"-c", "spark.master.rest.enabled=false"}, jobs(t)[0]...)...)
 			id := byRPC.Await(`submitted as (driver-\S+)`)
-			equal(t, "the driver's release", cluster.AwaitState(id, protocol.Submission_RUNNING).SparkVersion, version)
+			h.Equal(t, "the driver's release", cluster.AwaitState(id, protocol.Submission_RUNNING).SparkVersion, version)
 			for pid, args := range h.Processes(env) {
 				if environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); strings.Contains(strings.Join(args, " "), id) {
-					equal(t, "the submitter's variables", strings.Count(string(environ), "SUBMITTERS_OWN=x"), 0)
+					h.Equal(t, "the submitter's variables", strings.Count(string(environ), "SUBMITTERS_OWN=x"), 0)
 				}
 			}
-			equal(t, "output", cluster.Run("logs", "-f", id).Expect(0).Stdout(), h.SumOutput())
-			contains(t, byRPC.Expect(0).Stderr(), "State of "+id+" is ")
+			h.Equal(t, "output", cluster.Run("logs", "-f", id).Expect(0).Stdout(), h.SumOutput())
+			h.Contains(t, byRPC.Expect(0).Stderr(), "State of "+id+" is ")
 
 			byREST := inCluster(append([]string{"-c", "spark.master.rest.enabled=true", "--driver-cores", "9"}, jobs(t)[0]...)...).Expect(0)
 			id = airflowID.FindString(byREST.Stderr())
 			h.WriteFile(t, env["SPARK_CONF_DIR"]+"/log4j2.properties", logAtInfo) // By default it prints no status, whoever the master.
 			status := client("--status", id).Expect(0).Stdout()
-			equal(t, "its state", airflowState(status), "SUBMITTED")
-			contains(t, status, "its driver needs 9 cores and 1g, but the largest worker has 2 cores and 2g")
+			h.Equal(t, "its state", airflowState(status), "SUBMITTED")
+			h.Contains(t, status, "its driver needs 9 cores and 1g, but the largest worker has 2 cores and 2g")
 			if version == h.Latest {
 				client("--kill", id).Expect(0)
 				failing := inCluster("-c", "spark.master.rest.enabled=false", "-c", conf.Wait.Key+"=true", "--class", "Missing", h.Jobs(t))
-				contains(t, failing.Expect(255).Stdout(), "exited with code 101")
+				h.Contains(t, failing.Expect(255).Stdout(), "exited with code 101")
 			} else {
 				byRPC = h.Start(t, h.ApacheEnv(env, home), home+"/bin/spark-class", "org.apache.spark.deploy.Client", "kill", cluster.URL, id)
 				client("--kill", cluster.Queue("--driver-cores", "9", "true")).Expect(0)
 				byRPC.Expect(0)
 			}
 			for _, s := range cluster.Status("").Submissions {
-				equal(t, "it was killed", s.State == protocol.Submission_KILLED, s.Cores == 9)
+				h.Equal(t, "it was killed", s.State == protocol.Submission_KILLED, s.Cores == 9)
 			}
 		})
 	}

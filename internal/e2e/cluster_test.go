@@ -44,8 +44,8 @@ func TestTheMainJobFourAtOnce(t *testing.T) {
 		all = append(all, h.Start(t, env, submit("--spark-version", h.Latest, "--master", "local-cluster[2,1,1024]", h.Path("examples/wordcount.py"), readme)...))
 	}
 	for _, p := range all {
-		equal(t, "the counts are right", maps.Equal(parseCounts(t, p.Expect(0).Stdout()), want), true)
-		contains(t, p.Stderr(), "Registered executor", "Executor added: app-")
+		h.Equal(t, "the counts are right", maps.Equal(parseCounts(t, p.Expect(0).Stdout()), want), true)
+		h.Contains(t, p.Stderr(), "Registered executor", "Executor added: app-")
 	}
 	nothingLeft(t, env)
 }
@@ -60,7 +60,7 @@ func TestFailingExecutorsEndTheJobWithTheirLastWords(t *testing.T) {
 		p := h.Start(t, env, submit("--master", "local-cluster[1,1,1024]", "-c", "spark.deploy.maxExecutorRetries=3",
 			"-c", "spark.executor.extraJavaOptions="+option, "--class", "Sum", h.Jobs(t))...)
 		_, last, _ := strings.Cut(p.Expect(1).Stderr(), "failed: 3 executors failed in a row")
-		contains(t, last, "exited with code 1. Its log ends:", want)
+		h.Contains(t, last, "exited with code 1. Its log ends:", want)
 	}
 	nothingLeft(t, env)
 }
@@ -73,11 +73,11 @@ func TestAJobWaitsAndSaysWhy(t *testing.T) {
 	cluster.StartWorker("--cores", "2", "--memory", "2g")
 	const reason = "an executor needs 1 core and 3g, but the largest worker has 2 cores and 2g"
 	p.Await("waiting: " + reason)
-	contains(t, h.Run(t, env, binary, "status", "--master", cluster.URL).Stdout(), id+"  WAITING", reason)
+	h.Contains(t, h.Run(t, env, binary, "status", "--master", cluster.URL).Stdout(), id+"  WAITING", reason)
 	cluster.StartWorker("--cores", "2", "--memory", "3g")
-	equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
-	equal(t, "errors in the driver's log", strings.Count(p.Stderr(), " ERROR "), 0)
-	equal(t, "state", cluster.Status(id).Applications[0].State, protocol.Application_FINISHED)
+	h.Equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
+	h.Equal(t, "errors in the driver's log", strings.Count(p.Stderr(), " ERROR "), 0)
+	h.Equal(t, "state", cluster.Status(id).Applications[0].State, protocol.Application_FINISHED)
 }
 
 func TestAMissingMasterIsReported(t *testing.T) {
@@ -102,7 +102,7 @@ func TestTheOutcomeIsTrue(t *testing.T) {
 		p := puppet(t, env, submit("--master", cluster.URL, "--name", name)...)
 		p.Ask("run 1")
 		c.end(p)
-		equal(t, name, cluster.AwaitApp(name, func(a *protocol.Application) bool { return a.State > protocol.Application_STOPPING }).State, c.want)
+		h.Equal(t, name, cluster.AwaitApp(name, func(a *protocol.Application) bool { return a.State > protocol.Application_STOPPING }).State, c.want)
 	}
 	h.Eventually(t, "only the daemons run", func() bool { return len(h.Processes(env)) == 2 && cluster.Status("").Workers[0].CoresUsed == 0 })
 }
@@ -116,31 +116,31 @@ func TestExecutorsAreCountedConfiguredAndReplaced(t *testing.T) {
 	worker := cluster.StartWorker("--cores", "8", "--memory", "8g", "--properties-file", advertised)
 	p := puppet(t, env, submit("--master", cluster.URL, "--name", "🚀\x1b[2J", "--num-executors", "2", "-c", "spark.executorEnv.HADOOP_CONF_DIR=/my/hadoop")...)
 	app := cluster.AwaitApp("🚀\x1b[2J", withExecutors("RUNNING RUNNING"))
-	equal(t, "cores", app.Cores, 2)
-	equal(t, "the advertised host", app.Executors[0].Host, "localhost")
-	contains(t, p.Ask("property java.class.path"), ":/my/hadoop")
-	contains(t, p.Ask("property who"), app.Id+"/")
-	contains(t, h.Run(t, env, binary, "status", app.Id, "--master", cluster.URL).Stdout(), `"🚀\x1b[2J"`, app.Executors[1].Folder)
+	h.Equal(t, "cores", app.Cores, 2)
+	h.Equal(t, "the advertised host", app.Executors[0].Host, "localhost")
+	h.Contains(t, p.Ask("property java.class.path"), ":/my/hadoop")
+	h.Contains(t, p.Ask("property who"), app.Id+"/")
+	h.Contains(t, h.Run(t, env, binary, "status", app.Id, "--master", cluster.URL).Stdout(), `"🚀\x1b[2J"`, app.Executors[1].Folder)
 	h.Eventually(t, "both have logged", func() bool {
 		return strings.Contains(string(h.Must(os.ReadFile(app.Executors[0].Folder+"/stderr"))(t)), "Successfully registered") &&
 			strings.Contains(string(h.Must(os.ReadFile(app.Executors[1].Folder+"/stderr"))(t)), "Successfully registered")
 	})
 
 	// The job gets its secrets, which show in no argument list, and all its ports are on loopback.
-	equal(t, "the secret setting", p.Ask("conf spark.db.password"), "hunter2")
-	equal(t, "the secret option", p.Ask("property token"), `hunter2 \ é`)
+	h.Equal(t, "the secret setting", p.Ask("conf spark.db.password"), "hunter2")
+	h.Equal(t, "the secret option", p.Ask("property token"), `hunter2 \ é`)
 	processes := h.Processes(env)
-	equal(t, "secrets in arguments", strings.Count(fmt.Sprint(processes), "hunter2"), 0)
+	h.Equal(t, "secrets in arguments", strings.Count(fmt.Sprint(processes), "hunter2"), 0)
 	listeners := 0
 	for line := range strings.Lines(string(h.Must(exec.Command("ss", "-Hltnp").Output())(t))) {
 		for pid := range processes {
 			if strings.Contains(line, fmt.Sprintf("pid=%d,", pid)) {
 				listeners++
-				contains(t, strings.Fields(line)[3], "127.0.0.1")
+				h.Contains(t, strings.Fields(line)[3], "127.0.0.1")
 			}
 		}
 	}
-	equal(t, "the master, the driver and the executors listen", listeners >= 5, true)
+	h.Equal(t, "the master, the driver and the executors listen", listeners >= 5, true)
 
 	h.Must(0, syscall.Kill(h.Running(env, h.ExecutorClass)[0], syscall.SIGKILL))(t)
 	p.Await(`ferro: app-\S+ executor \d on \S+ failed: it was killed by SIGKILL`)
@@ -151,11 +151,11 @@ func TestExecutorsAreCountedConfiguredAndReplaced(t *testing.T) {
 	// The executors go with a worker that leaves, and the job goes on with another.
 	worker.Signal(syscall.SIGINT)
 	worker.Expect(0)
-	equal(t, "executors left", len(h.Running(env, h.ExecutorClass)), 0)
+	h.Equal(t, "executors left", len(h.Running(env, h.ExecutorClass)), 0)
 	p.Await("Master removed worker")
 	cluster.StartWorker("--cores", "1", "--memory", "1g")
-	equal(t, "who ran the task", p.Ask("run 1"), "[3]")
-	equal(t, "killExecutor", p.Ask("kill 3"), "true")
+	h.Equal(t, "who ran the task", p.Ask("run 1"), "[3]")
+	h.Equal(t, "killExecutor", p.Ask("kill 3"), "true")
 	cluster.AwaitApp(app.Name, func(a *protocol.Application) bool { return a.Executors[3].State == protocol.Attempt_KILLED })
 	p.Input.Close()
 	p.Expect(0)
@@ -172,9 +172,9 @@ func TestDynamicAllocation(t *testing.T) {
 				"-c", "spark.dynamicAllocation.enabled=true", "-c", "spark.dynamicAllocation.executorIdleTimeout=10s",
 				"-c", "spark.dynamicAllocation.maxExecutors=1")...)
 			cluster.AwaitApp("elastic", withExecutors(""))
-			equal(t, "who ran the tasks", p.Ask("run 3"), "[0]")
+			h.Equal(t, "who ran the tasks", p.Ask("run 3"), "[0]")
 			cluster.AwaitApp("elastic", withExecutors("KILLED"))
-			equal(t, "who ran the next", p.Ask("run 1"), "[1]")
+			h.Equal(t, "who ran the next", p.Ask("run 1"), "[1]")
 		})
 	}
 }

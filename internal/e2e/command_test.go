@@ -22,19 +22,19 @@ func TestACommandRunsAsIfDirectly(t *testing.T) {
 		p := h.Start(t, env, submit("--master", master, "sh", "-c", `printf '[%s]' "$@"; cat; echo oops >&2; exit 7`, "sh", "", "a b", "\r\n\xff", "caf\xe9", "\xf0\x9f", "\x01\x7f", "--master")...)
 		_, _ = io.WriteString(p.Input, "in\x00put")
 		p.Input.Close()
-		equal(t, "stdout", p.Expect(7).Stdout(), "[][a b][\r\n\xff][caf\xe9][\xf0\x9f][\x01\x7f][--master]in\x00put")
-		equal(t, "stderr", p.Stderr(), "oops\n")
+		h.Equal(t, "stdout", p.Expect(7).Stdout(), "[][a b][\r\n\xff][caf\xe9][\xf0\x9f][\x01\x7f][--master]in\x00put")
+		h.Equal(t, "stderr", p.Stderr(), "oops\n")
 	}
 	h.Run(t, env, submit("sh", "-c", "kill -SEGV $$")...).Expect(128 + 11)
 	inherited := h.Run(t, env, "bash", "-c", `"$0" sh -c 'cat <&3; cat "$0"' <(echo two) 3< <(echo one)`, submit()[0])
-	equal(t, "inherited descriptors", inherited.Expect(0).Stdout(), "one\ntwo\n")
+	h.Equal(t, "inherited descriptors", inherited.Expect(0).Stdout(), "one\ntwo\n")
 	nothingLeft(t, env)
 }
 
 func TestACommandIsToldOfItsSubmission(t *testing.T) {
 	p := h.Run(t, plain(t), submit("--master", "local-cluster[2,3,64]", "-c", "spark.my.token=s3",
 		"sh", "-c", `cat "$FERRO_PROPERTIES_FILE"; until [ "$("$FERRO_BIN" status | grep -c 'ALIVE  *0/3  *0/64m')" = 2 ]; do :; done`)...)
-	contains(t, p.Expect(0).Stdout(), "spark.my.token=s3\n", `spark.master=spark\://127.0.0.1\:`)
+	h.Contains(t, p.Expect(0).Stdout(), "spark.my.token=s3\n", `spark.master=spark\://127.0.0.1\:`)
 }
 
 // counter prints the name of each signal, as often as it comes, and exits at SIGUSR2.
@@ -59,12 +59,12 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 		}
 	}
 	p.Signal(syscall.SIGUSR2)
-	equal(t, "stdout", p.Expect(0).Stdout(), want+"done\n")
+	h.Equal(t, "stdout", p.Expect(0).Stdout(), want+"done\n")
 }
 
 func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
 	p := h.Run(t, plain(t), "sh", "-c", `trap '' INT HUP; exec "$0" grep SigIgn /proc/self/status`, submit()[0])
-	equal(t, "ignored signals", p.Expect(0).Stdout(), "SigIgn:\t0000000000000003\n")
+	h.Equal(t, "ignored signals", p.Expect(0).Stdout(), "SigIgn:\t0000000000000003\n")
 }
 
 // openTerminal returns both ends of a pseudo-terminal: the user's, and the program's.
@@ -97,7 +97,7 @@ func TestATerminalWorks(t *testing.T) {
 	expect("SIGINT\n")
 	h.Must(0, cmd.Process.Signal(syscall.SIGUSR2))(t)
 	h.Must(0, cmd.Wait())(t)
-	equal(t, "output", string(h.Must(os.ReadFile(output.Name()))(t)), seen+"done\n")
+	h.Equal(t, "output", string(h.Must(os.ReadFile(output.Name()))(t)), seen+"done\n")
 }
 
 // spawner leaves descendants that are hard to end: in a session of their own, orphaned, deaf to SIGTERM
@@ -128,8 +128,8 @@ func TestTimeout(t *testing.T) {
 	env := plain(t)
 	for _, script := range []string{spawner, "trap 'exit 0' TERM; sleep 1000 & wait"} {
 		p := h.Start(t, env, submit("--timeout", "1s", "-c", "spark.ferro.stopGrace=200ms", "bash", "-c", script)...)
-		contains(t, p.Expect(124).Stderr(), "--timeout of 1s")
-		equal(t, "processes left when submit ends", len(h.Processes(env)), 0)
+		h.Contains(t, p.Expect(124).Stderr(), "--timeout of 1s")
+		h.Equal(t, "processes left when submit ends", len(h.Processes(env)), 0)
 	}
 }
 

@@ -39,20 +39,20 @@ func TestAWorkerRidesThroughFaults(t *testing.T) {
 	id := awaitWorker(t, cluster, protocol.Worker_ALIVE).Id
 
 	worker.Signal(syscall.SIGSTOP)
-	contains(t, awaitWorker(t, cluster, protocol.Worker_LOST).Reason, "no heartbeat for")
+	h.Contains(t, awaitWorker(t, cluster, protocol.Worker_LOST).Reason, "no heartbeat for")
 	worker.Signal(syscall.SIGCONT)
-	equal(t, "its id after a pause", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
+	h.Equal(t, "its id after a pause", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
 
 	cluster.Master.Signal(syscall.SIGKILL)
 	worker.Await("no master is listening")
 	cluster.RestartMaster(syscall.SIGKILL)
-	equal(t, "its id with a new master", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
+	h.Equal(t, "its id with a new master", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
 
 	var status struct{ Workers []map[string]any }
 	h.Must(0, json.Unmarshal([]byte(h.Run(t, env, binary, "status", "--json", "--master", cluster.URL).Expect(0).Stdout()), &status))(t)
-	equal(t, "memory", status.Workers[0]["memory_mib"], any(2048.0))
-	equal(t, "state", status.Workers[0]["state"], any("ALIVE"))
-	contains(t, h.Run(t, env.With(conf.Env{"MASTER": cluster.URL}), binary, "status").Expect(0).Stdout(), id+"  ALIVE  0/3    0/2g")
+	h.Equal(t, "memory", status.Workers[0]["memory_mib"], any(2048.0))
+	h.Equal(t, "state", status.Workers[0]["state"], any("ALIVE"))
+	h.Contains(t, h.Run(t, env.With(conf.Env{"MASTER": cluster.URL}), binary, "status").Expect(0).Stdout(), id+"  ALIVE  0/3    0/2g")
 
 	worker.Signal(syscall.SIGTERM)
 	worker.Expect(0)
@@ -76,14 +76,14 @@ func TestGarbageOnThePort(t *testing.T) {
 		conn.Close()
 	}
 	awaitWorker(t, cluster, protocol.Worker_ALIVE)
-	equal(t, "registrations", strings.Count(worker.Stderr(), "worker registered"), 1)
+	h.Equal(t, "registrations", strings.Count(worker.Stderr(), "worker registered"), 1)
 }
 
 func TestBadDaemons(t *testing.T) {
 	env, dir := plain(t), t.TempDir()
 	master := h.Start(t, env.With(conf.Env{"SPARK_MASTER_PORT": "tcp://10.0.0.1:7077"}), binary, "master", "--port=0", "--state-dir", dir, "--webui-port", "0")
 	port := master.Await(`spark://127.0.0.1:(\d+)`)
-	contains(t, master.Stderr(), "warning: ignoring SPARK_MASTER_PORT=tcp://")
+	h.Contains(t, master.Stderr(), "warning: ignoring SPARK_MASTER_PORT=tcp://")
 	for want, args := range map[string][]string{
 		"0.0.0.0 is not a loopback address":   {"master", "--host", "0.0.0.0"},
 		"192.0.2.1 is not a loopback address": {"worker", "spark://127.0.0.1:1", "--host", "192.0.2.1"},

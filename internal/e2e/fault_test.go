@@ -73,15 +73,15 @@ func TestAThousandJobsThroughSIGKILLs(t *testing.T) {
 	submitting.Wait()
 	for n, id := range ids {
 		if p := waiting[n]; p != nil {
-			equal(t, "output", p.Expect(n%100).Stdout(), fmt.Sprintln("out", n))
+			h.Equal(t, "output", p.Expect(n%100).Stdout(), fmt.Sprintln("out", n))
 		} else {
 			status := h.Must(protocol.Follower{Client: client, ID: id}.Follow(t.Context()))(t)
-			equal(t, fmt.Sprint(status), int(status.Outcome().ExitCode), n%100)
+			h.Equal(t, fmt.Sprint(status), int(status.Outcome().ExitCode), n%100)
 		}
 	}
 	all := lines(ran)
 	slices.Sort(all)
-	equal(t, "runs, distinct runs and submissions", fmt.Sprint(len(all), len(slices.Compact(all)), len(cluster.Status("").Submissions)), fmt.Sprint(jobs, jobs, jobs))
+	h.Equal(t, "runs, distinct runs and submissions", fmt.Sprint(len(all), len(slices.Compact(all)), len(cluster.Status("").Submissions)), fmt.Sprint(jobs, jobs, jobs))
 	t.Logf("%d jobs, %d SIGKILLs", jobs, kills)
 }
 
@@ -94,13 +94,13 @@ func ridesThrough(t *testing.T, cluster *h.Cluster, worker, p *h.Process, order 
 	worker.Await("worker registered")
 	cluster.RestartMaster(syscall.SIGTERM)
 	worker.Restart(syscall.SIGTERM).Await("worker registered")
-	equal(t, "who ran the task", p.Ask(order), first)
+	h.Equal(t, "who ran the task", p.Ask(order), first)
 	killExecutor() // Only a master that has the driver again can replace it.
 	cluster.AwaitApp("rider", withExecutors("FAILED RUNNING"))
-	equal(t, "another ran the next", p.Ask(order) != first, true)
+	h.Equal(t, "another ran the next", p.Ask(order) != first, true)
 	p.Input.Close()
 	p.Expect(0)
-	equal(t, "its state", cluster.Status(app.Id).Applications[0].State, protocol.Application_FINISHED)
+	h.Equal(t, "its state", cluster.Status(app.Id).Applications[0].State, protocol.Application_FINISHED)
 }
 
 func TestASparkJobRidesThroughRestarts(t *testing.T) {
@@ -123,7 +123,7 @@ func TestASparkJobRidesThroughRestarts(t *testing.T) {
 				noCanary(t, env, "what Spark was given")
 				h.Must(0, syscall.Kill(h.Running(env, h.ExecutorClass)[0], syscall.SIGKILL))(t)
 			})
-			contains(t, p.Stderr(), "Master has changed")
+			h.Contains(t, p.Stderr(), "Master has changed")
 			noCanary(t, env, p.Stderr())
 		})
 	}
@@ -158,7 +158,7 @@ func TestWorkOutlivesAMasterAndNotItsWorker(t *testing.T) {
 	id = cluster.Queue("sh", "-c", "setsid sleep 997 & sleep 997")
 	h.Eventually(t, "it has its children", func() bool { return len(h.Running(env, "997")) == 2 })
 	worker.Signal(syscall.SIGKILL)
-	contains(t, cluster.Run("wait", id).Expect(1).Stderr(), "its worker was away for more than 4s")
+	h.Contains(t, cluster.Run("wait", id).Expect(1).Stderr(), "its worker was away for more than 4s")
 	h.Eventually(t, "only the master runs", func() bool { return len(h.Processes(env)) == 1 })
 }
 
@@ -174,8 +174,8 @@ func TestAKilledShimLeavesNothing(t *testing.T) {
 	for _, command := range [][]string{append([]string{h.Ferro, "submit"}, job...), cluster.Submit(append([]string{"--wait"}, job...)...)} {
 		p := h.Start(t, env, command...)
 		killShim(p)
-		equal(t, "it has failed", p.Wait() > 0, true)
-		equal(t, "orphans", len(h.Running(env, "996")), 0)
+		h.Equal(t, "it has failed", p.Wait() > 0, true)
+		h.Equal(t, "orphans", len(h.Running(env, "996")), 0)
 	}
 
 	p := h.Start(t, env, cluster.Submit(append([]string{"--wait"}, job...)...)...)
@@ -185,7 +185,7 @@ func TestAKilledShimLeavesNothing(t *testing.T) {
 	killShim(p)
 	worker.Restart(syscall.SIGKILL)
 	p.Expect(1)
-	equal(t, "orphans", len(h.Running(env, "996")), 0)
+	h.Equal(t, "orphans", len(h.Running(env, "996")), 0)
 }
 
 func TestWorkOutlivesAPausedMaster(t *testing.T) {
@@ -212,7 +212,7 @@ func TestDamageToAWorkersFolder(t *testing.T) {
 	whole := h.Must(os.ReadFile(record))(t)
 	h.WriteFile(t, record, "")
 	worker = worker.Restart(syscall.SIGKILL)
-	contains(t, worker.Expect(1).Stderr(), record+" is damaged, and its job is running")
+	h.Contains(t, worker.Expect(1).Stderr(), record+" is damaged, and its job is running")
 
 	// With no word of how it ended, the job must not be taken for one that never began.
 	open(0)
@@ -232,7 +232,7 @@ func TestDamageToAWorkersFolder(t *testing.T) {
 	h.Eventually(t, "another copy runs", func() bool {
 		return slices.ContainsFunc(h.Running(env, "994"), func(pid int) bool { return pid != first })
 	})
-	equal(t, "copies", len(h.Running(env, "994")), 1)
+	h.Equal(t, "copies", len(h.Running(env, "994")), 1)
 }
 
 func TestAJobThatOnlyItsWorkerKnowsCanBeKilled(t *testing.T) {
@@ -307,7 +307,7 @@ func TestFailover(t *testing.T) {
 	executor := driver.Ask("pid")
 	uploaded := cluster.Queue("--driver-cores", "3", h.WriteFile(t, t.TempDir()+"/job", "#!/bin/sh\nexit 8"))
 	_, text := rest(t, "GET", "http://"+cluster.Client().Addresses[2]+"/v1/submissions/status/"+uploaded, "")
-	equal(t, "what one that stands by tells Airflow", airflowState(text), "SUBMITTED")
+	h.Equal(t, "what one that stands by tells Airflow", airflowState(text), "SUBMITTED")
 
 	leader().Signal(syscall.SIGKILL)
 	killed := time.Now()
@@ -324,15 +324,15 @@ func TestFailover(t *testing.T) {
 	h.Run(t, env, cluster.Submit("--wait", "-c", "spark.ferro.connectTimeout=5min", "true")...).Expect(0)
 	paused.Signal(syscall.SIGCONT)
 	answer, _ := stale.Recv()
-	equal(t, "its answer", answer, nil)
+	h.Equal(t, "its answer", answer, nil)
 	paused.Await("no longer leads")
 
-	equal(t, "the Go driver's executor", driver.Ask("pid"), executor)
+	h.Equal(t, "the Go driver's executor", driver.Ask("pid"), executor)
 	h.Must(0, syscall.Kill(h.Running(env, "--ferro-executor")[0], syscall.SIGKILL))(t)
-	equal(t, "it was replaced", driver.Ask("pid") != executor, true)
+	h.Equal(t, "it was replaced", driver.Ask("pid") != executor, true)
 	driver.Input.Close()
 	driver.Expect(0)
 	open(6)
-	equal(t, "output", waiting.Expect(6).Stdout(), "waiting\nopened\n")
+	h.Equal(t, "output", waiting.Expect(6).Stdout(), "waiting\nopened\n")
 	cluster.Run("wait", uploaded).Expect(8)
 }

@@ -43,7 +43,7 @@ func parseCounts(t *testing.T, text string) map[string]int {
 		word, count, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
 		counts[word] += h.Must(strconv.Atoi(count))(t)
 	}
-	equal(t, "lines", strings.Count(text, "\n"), len(counts))
+	h.Equal(t, "lines", strings.Count(text, "\n"), len(counts))
 	return counts
 }
 
@@ -67,8 +67,8 @@ func TestGoWordCountWithNoJava(t *testing.T) {
 		{tools + "/go", "run", "-C", h.Path("."), "./examples/wordcount"},
 	} {
 		p := h.Run(t, env, append(command, inputs...)...).Expect(0)
-		equal(t, "the counts are the coreutils'", maps.Equal(parseCounts(t, p.Stdout()), parseCounts(t, want)), true)
-		equal(t, "stderr", p.Stderr(), "")
+		h.Equal(t, "the counts are the coreutils'", maps.Equal(parseCounts(t, p.Stdout()), parseCounts(t, want)), true)
+		h.Equal(t, "stderr", p.Stderr(), "")
 	}
 	refused(t, h.Run(t, env, submit(h.Path("examples/wordcount"), "absent.txt")...), `"absent.txt" matches no file`)
 	nothingLeft(t, env)
@@ -77,26 +77,26 @@ func TestGoWordCountWithNoJava(t *testing.T) {
 func TestGoExamples(t *testing.T) {
 	env, cluster := withGo(t), []string{"--master", "local-cluster[2,1,1024]"}
 	inItsFolder := slices.Concat([]string{"env", "-C", h.Path("examples/pi")}, submit(append(cluster, ".", "-tasks", "4")...))
-	contains(t, h.Run(t, env, inItsFolder...).Expect(0).Stdout(), "Pi is roughly 3.14")
+	h.Contains(t, h.Run(t, env, inItsFolder...).Expect(0).Stdout(), "Pi is roughly 3.14")
 
 	// The output of each shard shows while it runs.
 	p := h.Start(t, env, submit(append(cluster, h.Path("examples/shard"), "3", "sh", "-c",
 		`echo "of $SHARD_COUNT"; until [ -e "$MARKS/go" ]; do sleep 0.01; done; printf err >&2; [ $SHARD_INDEX != 1 ]`)...)...)
 	p.Await(`\[1\] of 3\n`)
 	h.WriteFile(t, env["MARKS"]+"/go", "")
-	equal(t, "stdout", fmt.Sprint(slices.Sorted(strings.Lines(p.Expect(1).Stdout()))), "[[0] of 3\n [1] of 3\n [2] of 3\n]")
-	contains(t, p.Stderr(), "[2] err\n", "1 of 3 shards failed\nshard 1: exit status 1")
+	h.Equal(t, "stdout", fmt.Sprint(slices.Sorted(strings.Lines(p.Expect(1).Stdout()))), "[[0] of 3\n [1] of 3\n [2] of 3\n]")
+	h.Contains(t, p.Stderr(), "[2] err\n", "1 of 3 shards failed\nshard 1: exit status 1")
 
 	// A reader that stalls for longer than executors may be silent does not make them run their tasks again.
 	stalled := h.Run(t, env, append([]string{"bash", "-c", `"$@" | (until [ -e "$MARKS/late" ]; do sleep 0.05; done; wc -l)`, "bash"},
 		submit(append(cluster, "-c", "spark.network.timeout=2s", "-c", "spark.executor.heartbeatInterval=100ms", h.Path("examples/shard"), "1",
 			"sh", "-c", `(sleep 3; touch "$MARKS/late") >/dev/null 2>&1 & seq 100000`)...)...)...)
-	equal(t, "lines", stalled.Expect(0).Stdout(), "100000\n")
+	h.Equal(t, "lines", stalled.Expect(0).Stdout(), "100000\n")
 
 	broken := t.TempDir()
 	h.WriteFile(t, broken+"/go.mod", "module broken")
 	h.WriteFile(t, broken+"/main.go", "package main\nfunc main() { undefined() }")
-	contains(t, h.Run(t, env, submit(broken)...).Expect(1).Stderr(), "main.go:2:15: undefined", "does not build")
+	h.Contains(t, h.Run(t, env, submit(broken)...).Expect(1).Stderr(), "main.go:2:15: undefined", "does not build")
 	nothingLeft(t, env)
 }
 
@@ -108,9 +108,9 @@ func TestGoCountsSurviveAKillInEachStage(t *testing.T) {
 	}
 	input, want := h.Words(t, size)
 	p := h.Run(t, env, submit("--master", "local-cluster[2,1,1024]", "-c", "spark.log.level=INFO", gojob, "survive", input, out)...).Expect(0)
-	equal(t, "the stages that saw a kill", len(h.Must(os.ReadDir(env["MARKS"]))(t)), 2)
-	contains(t, p.Stderr(), "stage started attempt=1 stage=0", "stage started attempt=1 stage=1")
-	equal(t, "the counts are exact", maps.Equal(parseCounts(t, h.Run(t, env, "sh", "-c", `cat "$0"/part-*`, out).Stdout()), want), true)
+	h.Equal(t, "the stages that saw a kill", len(h.Must(os.ReadDir(env["MARKS"]))(t)), 2)
+	h.Contains(t, p.Stderr(), "stage started attempt=1 stage=0", "stage started attempt=1 stage=1")
+	h.Equal(t, "the counts are exact", maps.Equal(parseCounts(t, h.Run(t, env, "sh", "-c", `cat "$0"/part-*`, out).Stdout()), want), true)
 	nothingLeft(t, env)
 }
 
@@ -122,9 +122,9 @@ func TestGoShuffleOfTenTimesTheMemory(t *testing.T) {
 	var keys, bytes, peak int
 	h.Must(fmt.Sscanf(strings.Join(strings.Fields(p.Stdout()), " "), "%d keys, %d bytes, [VmHWM: %d", &keys, &bytes, &peak))(t)
 	t.Logf("a shuffle of %d MB, with a peak of %d KiB", bytes/1e6, peak)
-	equal(t, "keys", keys, 5_200_000)
-	equal(t, "the shuffle is ten times the memory", bytes >= 10*100<<20, true)
-	equal(t, "the executor's peak is within its memory", peak <= 100<<10, true)
+	h.Equal(t, "keys", keys, 5_200_000)
+	h.Equal(t, "the shuffle is ten times the memory", bytes >= 10*100<<20, true)
+	h.Equal(t, "the executor's peak is within its memory", peak <= 100<<10, true)
 }
 
 func TestGoOnARunningCluster(t *testing.T) {
@@ -138,10 +138,10 @@ func TestGoOnARunningCluster(t *testing.T) {
 	h.Must(0, os.Remove(data))(t)
 	p.Await("waiting: no worker is alive")
 	cluster.StartWorker("--cores", "2", "--memory", "2g", "--work-dir", work)
-	equal(t, "what tasks see", p.Ask("env:COLOUR env:SPARK_USER file:alias"), "red alice shipped")
+	h.Equal(t, "what tasks see", p.Ask("env:COLOUR env:SPARK_USER file:alias"), "red alice shipped")
 	app := cluster.AwaitApp("gojob", withExecutors("RUNNING RUNNING"))
-	equal(t, "user", app.User, "alice")
-	equal(t, "artifacts on the worker", len(h.Must(filepath.Glob(work+"/artifacts/[^.]*"))(t)), 2)
+	h.Equal(t, "user", app.User, "alice")
+	h.Equal(t, "artifacts on the worker", len(h.Must(filepath.Glob(work+"/artifacts/[^.]*"))(t)), 2)
 
 	// Rule X2. Quick tasks go out in batches. Each pair of the last ones can end only on two cores at once.
 	p.Ask("2*meet:both")
@@ -154,7 +154,7 @@ func TestGoOnARunningCluster(t *testing.T) {
 	cluster.AwaitApp("gojob", func(a *protocol.Application) bool { return len(a.Executors) == 3 })
 	p.Input.Close()
 	p.Expect(0)
-	equal(t, "state", cluster.Status(app.Id).Applications[0].State, protocol.Application_FINISHED)
+	h.Equal(t, "state", cluster.Status(app.Id).Applications[0].State, protocol.Application_FINISHED)
 	h.Eventually(t, "only the daemons run", func() bool { return len(h.Processes(env)) == 2 })
 }
 
@@ -173,7 +173,7 @@ func TestGoFailures(t *testing.T) {
 	} {
 		p := goPuppet(t, env, "--master", cluster.URL, "--name", name, "-c", c.setting)
 		fmt.Fprintln(p.Input, c.order)
-		contains(t, p.Expect(1).Stderr(), c.want...)
+		h.Contains(t, p.Expect(1).Stderr(), c.want...)
 		cluster.AwaitApp(name, inState(protocol.Application_FAILED))
 	}
 	logs := t.TempDir()
@@ -181,9 +181,9 @@ func TestGoFailures(t *testing.T) {
 	fmt.Fprintln(p.Input, "hang")
 	p.Await("hanging")
 	p.Signal(syscall.SIGINT)
-	contains(t, p.Expect(130).Stderr(), "stopped by a signal")
+	h.Contains(t, p.Expect(130).Stderr(), "stopped by a signal")
 	id := cluster.AwaitApp("interrupted", inState(protocol.Application_KILLED)).Id
-	contains(t, string(h.Must(os.ReadFile(filepath.Join(logs, id)))(t)), "JobFailed", "SparkListenerApplicationEnd")
+	h.Contains(t, string(h.Must(os.ReadFile(filepath.Join(logs, id)))(t)), "JobFailed", "SparkListenerApplicationEnd")
 }
 
 // Rule F3.
@@ -200,7 +200,7 @@ func TestAFileCannotLeaveItsExecutorsFolder(t *testing.T) {
 	for err == nil {
 		_, err = stream.Recv()
 	}
-	contains(t, err.Error(), `"../escaped" is not a plain file name`)
+	h.Contains(t, err.Error(), `"../escaped" is not a plain file name`)
 }
 
 func TestGoDynamicAllocation(t *testing.T) {
@@ -213,7 +213,7 @@ func TestGoDynamicAllocation(t *testing.T) {
 	p.Ask("2*meet:x 9*quick")
 	cluster.AwaitApp("gojob", func(a *protocol.Application) bool { return len(a.Executors) == 2 && a.Cores == 0 })
 	p.Ask("pid")
-	equal(t, "executors in all", len(cluster.AwaitApp("gojob", inState(protocol.Application_RUNNING)).Executors), 3)
+	h.Equal(t, "executors in all", len(cluster.AwaitApp("gojob", inState(protocol.Application_RUNNING)).Executors), 3)
 }
 
 func TestGoProgressBarOnATerminal(t *testing.T) {
@@ -238,10 +238,10 @@ func TestGoAndSparkShareACluster(t *testing.T) {
 	options := []string{"--master", cluster.URL, "--total-executor-cores", "1"}
 	inGo, inJava := goPuppet(t, env, options...), puppet(t, env, submit(options...)...)
 	for range 2 {
-		equal(t, "Go", inGo.Ask("empty 100"), "0")
-		equal(t, "Spark", inJava.Ask("run 2"), "[0]")
+		h.Equal(t, "Go", inGo.Ask("empty 100"), "0")
+		h.Equal(t, "Spark", inJava.Ask("run 2"), "[0]")
 	}
-	equal(t, "cores in use", cluster.Status("").Workers[0].CoresUsed, 2)
+	h.Equal(t, "cores in use", cluster.Status("").Workers[0].CoresUsed, 2)
 }
 
 func TestEmbeddedClustersNeverShareAnID(t *testing.T) {
@@ -256,7 +256,7 @@ func TestEmbeddedClustersNeverShareAnID(t *testing.T) {
 		}
 	}
 	names := h.Must(filepath.Glob(logs + "/app-??????????????-????"))(t)
-	equal(t, fmt.Sprint(names), len(names), 12)
+	h.Equal(t, fmt.Sprint(names), len(names), 12)
 }
 
 func TestTheHistoryServerShowsGoApplications(t *testing.T) {
@@ -276,7 +276,7 @@ func TestTheHistoryServerShowsGoApplications(t *testing.T) {
 	fetch := func(path string) []byte {
 		response := h.Must(http.Get(url + path))(t)
 		defer response.Body.Close()
-		equal(t, path, response.StatusCode, http.StatusOK)
+		h.Equal(t, path, response.StatusCode, http.StatusOK)
 		return h.Must(io.ReadAll(response.Body))(t)
 	}
 	list := func(path string, fields ...string) (rows []string) {
@@ -297,11 +297,11 @@ func TestTheHistoryServerShowsGoApplications(t *testing.T) {
 		name, id, _ := strings.Cut(app, "|")
 		jobs, stages := list("/"+id+"/jobs", "status", "numCompletedTasks"), list("/"+id+"/stages", "name", "status", "numCompleteTasks")
 		if name == "gojob" {
-			equal(t, name, fmt.Sprint(jobs, stages), "[FAILED|0] [Parallelize → obey → Collect|FAILED|0]")
-			contains(t, list("/"+id+"/stages/0/0/taskList", "errorMessage")[0], "panic: boom")
+			h.Equal(t, name, fmt.Sprint(jobs, stages), "[FAILED|0] [Parallelize → obey → Collect|FAILED|0]")
+			h.Contains(t, list("/"+id+"/stages/0/0/taskList", "errorMessage")[0], "panic: boom")
 		} else {
-			equal(t, name, fmt.Sprint(jobs, stages), "[SUCCEEDED|4] [TextFile → split → sum|COMPLETE|1 sum → Collect|COMPLETE|3]")
-			equal(t, name, fmt.Sprint(list("/"+id+"/stages/1/0/taskList", "status")), "[SUCCESS SUCCESS SUCCESS]")
+			h.Equal(t, name, fmt.Sprint(jobs, stages), "[SUCCEEDED|4] [TextFile → split → sum|COMPLETE|1 sum → Collect|COMPLETE|3]")
+			h.Equal(t, name, fmt.Sprint(list("/"+id+"/stages/1/0/taskList", "status")), "[SUCCESS SUCCESS SUCCESS]")
 		}
 		for _, page := range []string{"jobs/", "jobs/job/?id=0", "stages/", "stages/stage/?id=0&attempt=0", "environment/"} {
 			fetch("/history/" + id + "/" + page)

@@ -75,10 +75,10 @@ func (j *job) expect(states string, code int, reason ...string) {
 	for info := range j.Changes(j.ctx) { // No reader could be slower.
 		seen = append(seen, info.State.String())
 	}
-	equal(j.t, "states", strings.TrimPrefix(strings.Join(slices.Compact(seen), " "), "UNKNOWN "), states)
-	equal(j.t, "exit code", j.Info().ExitCode, code)
-	equal(j.t, "Wait fails", err != nil, j.Info().State != launcher.Finished)
-	contains(j.t, fmt.Sprint(err), reason...)
+	h.Equal(j.t, "states", strings.TrimPrefix(strings.Join(slices.Compact(seen), " "), "UNKNOWN "), states)
+	h.Equal(j.t, "exit code", j.Info().ExitCode, code)
+	h.Equal(j.t, "Wait fails", err != nil, j.Info().State != launcher.Finished)
+	h.Contains(j.t, fmt.Sprint(err), reason...)
 }
 
 // Rule H2, Rule H3.
@@ -91,8 +91,8 @@ func TestHandlesOnGoDrivers(t *testing.T) {
 	h.Eventually(t, "the handle says why it waits", func() bool { return strings.Contains(j.Info().Reason, "worker") })
 	cluster.StartWorker()
 	j.obey("pid\n").expect(ranTo+"FINISHED", 0)
-	equal(t, "the id", j.Info().AppID, cluster.Status("").Applications[0].Id)
-	equal(t, "the reason", j.Info().Reason, "")
+	h.Equal(t, "the id", j.Info().AppID, cluster.Status("").Applications[0].Id)
+	h.Equal(t, "the reason", j.Info().Reason, "")
 
 	launch(t, env, puppet).obey("panic:boom\n").expect(ranTo+"FAILED", 1, "boom")
 	for _, stop := range []func(*launcher.Handle){(*launcher.Handle).Stop, (*launcher.Handle).Kill} {
@@ -100,7 +100,7 @@ func TestHandlesOnGoDrivers(t *testing.T) {
 		fmt.Fprintln(j.input, "hang")
 		stop(j.await("hanging").Handle)
 		_ = j.Wait(j.ctx)
-		equal(t, "processes at the end", len(h.Processes(env)), 0)
+		h.Equal(t, "processes at the end", len(h.Processes(env)), 0)
 		j.expect(ranTo+"KILLED", j.Info().ExitCode, "told to stop")
 	}
 	nothingLeft(t, env)
@@ -136,7 +136,7 @@ func TestHandlesOnSparkDrivers(t *testing.T) {
 			}
 			j := obey(c.run)
 			j.expect(ranTo+"FINISHED", 0)
-			equal(t, "the id", j.Info().AppID, cluster.Status("").Applications[0].Id)
+			h.Equal(t, "the id", j.Info().AppID, cluster.Status("").Applications[0].Id)
 			obey(c.throw).expect(ranTo+"FAILED", 1, "boom")
 			obey(c.exit).expect(ranTo+"FAILED", 1, "code 1")
 
@@ -147,7 +147,7 @@ func TestHandlesOnSparkDrivers(t *testing.T) {
 			j = launch(t, env, l).await("ready\n")
 			j.Kill()
 			j.expect(ranTo+"KILLED", 128+int(syscall.SIGKILL))
-			equal(t, "processes at the end", len(h.Processes(env)), 0)
+			h.Equal(t, "processes at the end", len(h.Processes(env)), 0)
 
 			if l.Class != "" {
 				l.Class = "Absent"
@@ -180,9 +180,9 @@ func TestHandlesOnCommands(t *testing.T) {
 	l = script(`cat "$FERRO_PROPERTIES_FILE"; echo ready; cat`)
 	l.Conf["spark.db.password"] = "hunter2"
 	j = launch(t, env, l).await("ready")
-	contains(t, j.log(), "hunter2")
+	h.Contains(t, j.log(), "hunter2")
 	for pid, args := range h.Processes(env) {
-		equal(t, fmt.Sprint(args, " shows the secret"), strings.Contains(fmt.Sprint(args), "hunter2"), false)
+		h.Equal(t, fmt.Sprint(args, " shows the secret"), strings.Contains(fmt.Sprint(args), "hunter2"), false)
 		if slices.Contains(args, "submit") {
 			h.Must(0, syscall.Kill(pid, syscall.SIGKILL))(t)
 		}
@@ -193,7 +193,7 @@ func TestHandlesOnCommands(t *testing.T) {
 		j = launch(t, env, script("cat"))
 		j.Stop()
 		failure, _ := errors.AsType[*launcher.Error](j.Wait(j.ctx))
-		equal(t, "state", failure.State, launcher.Killed)
+		h.Equal(t, "state", failure.State, launcher.Killed)
 	}
 	nothingLeft(t, env)
 
@@ -202,17 +202,17 @@ func TestHandlesOnCommands(t *testing.T) {
 	defer input.Close()
 	l = launcher.Launcher{App: "head", Args: []string{"-1"}, Env: env, Stdin: io.MultiReader(strings.NewReader("hello\n"), silent), Stdout: &output}
 	h.Must(0, h.Must(l.Start(j.ctx))(t).Wait(j.ctx))(t)
-	equal(t, "the output of a job whose input stays open", output.String(), "hello\n")
+	h.Equal(t, "the output of a job whose input stays open", output.String(), "hello\n")
 
 	_, err := (&launcher.Launcher{Options: []string{"--mastr", "local"}, App: "true"}).Start(t.Context())
-	contains(t, fmt.Sprint(err), "--mastr")
+	h.Contains(t, fmt.Sprint(err), "--mastr")
 }
 
 // Rule H4.
 func TestOnlyADisconnectedJobOutlivesItsLauncher(t *testing.T) {
 	env, dir := plain(t), t.TempDir()
 	h.Run(t, env, "go", "build", "-C", h.Path("."), "-o", dir, "./examples/handle").Expect(0)
-	equal(t, "states", h.Run(t, env, dir+"/handle", "sh", "-c", "echo noise; exit 5").Expect(5).Stdout(), "RUNNING\nFAILED\n")
+	h.Equal(t, "states", h.Run(t, env, dir+"/handle", "sh", "-c", "echo noise; exit 5").Expect(5).Stdout(), "RUNNING\nFAILED\n")
 	h.Run(t, env.With(conf.Env{"FERRO_BIN": h.Ferro}), dir+"/handle", "true").Expect(0) // That script must not run itself.
 	p := h.Start(t, env, dir+"/handle", "sleep", "1000")
 	p.Await("RUNNING")
@@ -225,7 +225,7 @@ func TestOnlyADisconnectedJobOutlivesItsLauncher(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	handle := h.Must(l.Start(ctx))(t)
 	handle.Disconnect()
-	equal(t, "state", handle.Info().State, launcher.Lost)
+	h.Equal(t, "state", handle.Info().State, launcher.Lost)
 	cancel()
 	handle.Kill()
 	for _, end := range []*os.File{output, stdout, stdin, input} {
@@ -245,7 +245,7 @@ func TestASecretWorksOnce(t *testing.T) {
 		given[name] = value
 	}
 	address, secret := given[backend.EnvAddress], given[backend.EnvDriverSecret]
-	equal(t, "submit's own secret", given[backend.EnvSubmitSecret], "")
+	h.Equal(t, "submit's own secret", given[backend.EnvSubmitSecret], "")
 
 	driver := h.Must(backend.Join(t.Context(), address, secret))(t)
 	driver.Report(protocol.LaunchChanged_SUBMITTED, "first")
@@ -254,14 +254,14 @@ func TestASecretWorksOnce(t *testing.T) {
 	driver.Close()
 	for _, bad := range []string{secret, "wrong"} {
 		_, err := backend.Join(t.Context(), address, bad)
-		contains(t, fmt.Sprint(err), "the secret is wrong, or has been used")
+		h.Contains(t, fmt.Sprint(err), "the secret is wrong, or has been used")
 		stranger := env.With(conf.Env{backend.EnvPort: given[backend.EnvPort], backend.EnvDriverSecret: bad})
 		h.Run(t, stranger, submit("--class", "Sum", h.Jobs(t))...)
 	}
 	silent := h.Must(net.Dial("tcp", address))(t)
 	defer silent.Close()
 	j.obey("").expect("RUNNING FINISHED", 0)
-	equal(t, "the id", j.Info().AppID, "first")
+	h.Equal(t, "the id", j.Info().AppID, "first")
 }
 
 // It is not parallel, so that it can count this process's goroutines and descriptors.

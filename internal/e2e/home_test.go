@@ -47,11 +47,11 @@ func TestAHomeOverwritesNothing(t *testing.T) {
 	h.Run(t, env, binary, "home", home).Expect(0)
 	defaults := h.WriteFile(t, home+"/conf/spark-defaults.conf", "spark.app.name kept")
 	h.Run(t, env, binary, "home", "--spark-version", h.Supported[0], home).Expect(0)
-	equal(t, "the settings", string(h.Must(os.ReadFile(defaults))(t)), "spark.app.name kept")
-	contains(t, h.Run(t, env, home+"/bin/spark-submit", "--version").Expect(0).Stdout(), "version "+h.Supported[0])
-	contains(t, string(h.Must(os.ReadFile(home+"/RELEASE"))(t)), "Spark "+h.Supported[0])
-	contains(t, h.Run(t, env, home+"/bin/spark-class", "org.apache.hadoop.util.VersionInfo").Expect(0).Stdout(), "Hadoop 3.3")
-	equal(t, "the original", listing(), before)
+	h.Equal(t, "the settings", string(h.Must(os.ReadFile(defaults))(t)), "spark.app.name kept")
+	h.Contains(t, h.Run(t, env, home+"/bin/spark-submit", "--version").Expect(0).Stdout(), "version "+h.Supported[0])
+	h.Contains(t, string(h.Must(os.ReadFile(home+"/RELEASE"))(t)), "Spark "+h.Supported[0])
+	h.Contains(t, h.Run(t, env, home+"/bin/spark-class", "org.apache.hadoop.util.VersionInfo").Expect(0).Stdout(), "Hadoop 3.3")
+	h.Equal(t, "the original", listing(), before)
 }
 
 func TestSparksOwnLauncherUsesAHome(t *testing.T) {
@@ -60,7 +60,7 @@ func TestSparksOwnLauncherUsesAHome(t *testing.T) {
 		p := h.Start(t, env, "java", "-cp", h.Jobs(t)+":"+env["SPARK_HOME"]+"/jars/*", "Launch", cluster.URL, h.Jobs(t), class)
 		p.Await(`(?m)^` + state + ` `)
 		h.Eventually(t, "only the launcher is left", func() bool { return len(h.Processes(env)) == 1 })
-		equal(t, "it printed the sums", strings.Contains(p.Stdout(), h.SumOutput()), class == "Sum")
+		h.Equal(t, "it printed the sums", strings.Contains(p.Stdout(), h.SumOutput()), class == "Sum")
 		p.Input.Close()
 		p.Expect(0)
 	}
@@ -77,8 +77,8 @@ func TestPlainPythonUsesAHome(t *testing.T) {
 from pyspark.sql import SparkSession
 print("sum", SparkSession.builder.master(sys.argv[1]).getOrCreate().sparkContext.range(9).sum(), flush=True)
 sys.stdin.read()`, cluster.URL)
-	equal(t, "the sum", p.Await(`sum (\d+)\n`), "36")
-	equal(t, "Ferro's submits", len(h.Running(env, "submit")), 1)
+	h.Equal(t, "the sum", p.Await(`sum (\d+)\n`), "36")
+	h.Equal(t, "Ferro's submits", len(h.Running(env, "submit")), 1)
 	p.Input.Close()
 	p.Expect(0)
 	noProcessLeft(t, env)
@@ -97,28 +97,28 @@ func TestAHomesDaemonScripts(t *testing.T) {
 
 	_, log, _ := strings.Cut(strings.TrimSpace(script("start-master").Expect(0).Stdout()), "logging to ")
 	url := h.Run(t, env, "cat", log).Await(`spark://[\d.:]+`)
-	contains(t, script("start-master").Expect(1).Stderr(), "stop it first")
-	contains(t, script("start-worker", "--cores", "many", url).Expect(1).Stderr(), "many")
+	h.Contains(t, script("start-master").Expect(1).Stderr(), "stop it first")
+	h.Contains(t, script("start-worker", "--cores", "many", url).Expect(1).Stderr(), "many")
 	script("start-worker", url).Expect(0)
 	status := func() *protocol.Status {
 		return h.Must(protocol.Ask[*protocol.Status](t.Context(), protocol.Client{Addresses: []string{strings.TrimPrefix(url, "spark://")}}, &protocol.GetStatus{}))(t)
 	}
 	h.Eventually(t, "two workers are up", func() bool { return len(status().Workers) == 2 })
-	equal(t, "a worker's cores", status().Workers[1].Cores, 3)
+	h.Equal(t, "a worker's cores", status().Workers[1].Cores, 3)
 	p := goPuppet(t, env.With(conf.Env{"MARKS": dir}), "--master", url)
 	p.Ask("pid")
-	equal(t, "the application's cores", status().Applications[0].Cores, 1)
+	h.Equal(t, "the application's cores", status().Applications[0].Cores, 1)
 	p.Input.Close()
 	p.Expect(0)
 
 	env["SPARK_HISTORY_OPTS"] = "-Dspark.history.ui.port=0 -Dspark.history.fs.logDirectory=" + t.TempDir()
 	env["SPARK_LOCAL_IP"], env["SPARK_HOME"] = "127.0.0.1", dir+"/home"
 	script("start-history-server").Expect(0)
-	contains(t, script("stop-history-server").Expect(0).Stdout(), "stopping org.apache.spark.deploy.history.HistoryServer")
+	h.Contains(t, script("stop-history-server").Expect(0).Stdout(), "stopping org.apache.spark.deploy.history.HistoryServer")
 
 	script("stop-worker").Expect(0)
 	script("stop-master").Expect(0)
-	contains(t, script("stop-master").Expect(0).Stdout(), "no org.apache.spark.deploy.master.Master to stop")
+	h.Contains(t, script("stop-master").Expect(0).Stdout(), "no org.apache.spark.deploy.master.Master to stop")
 	noProcessLeft(t, env)
 }
 
@@ -171,14 +171,14 @@ func TestShells(t *testing.T) {
 				expect("Exception")
 				expect(c.prompt)
 			}
-			equal(t, "applications", len(cluster.Status("").Applications), 1)
+			h.Equal(t, "applications", len(cluster.Status("").Applications), 1)
 			if c.quit == "" { // Its line editor has no chance to put the terminal back.
 				h.Must(0, syscall.Kill(h.Running(env, "org.apache.spark.deploy.SparkSubmit")[0], syscall.SIGKILL))(t)
 			} else {
 				fmt.Fprint(terminal, c.quit+"\r")
 			}
-			equal(t, "it succeeds", cmd.Wait() == nil, c.quit != "")
-			equal(t, "the terminal's modes", *h.Must(unix.IoctlGetTermios(int(line.Fd()), unix.TCGETS))(t), modes)
+			h.Equal(t, "it succeeds", cmd.Wait() == nil, c.quit != "")
+			h.Equal(t, "the terminal's modes", *h.Must(unix.IoctlGetTermios(int(line.Fd()), unix.TCGETS))(t), modes)
 			noProcessLeft(t, env)
 		})
 	}
@@ -193,5 +193,5 @@ func TestADebuggerCanAttach(t *testing.T) {
 	fmt.Fprint(debugger.Input, "stop in Sum.main\ncont\n")
 	debugger.Await(`Breakpoint hit`)
 	debugger.Input.Close()
-	contains(t, p.Expect(0).Stdout(), h.SumOutput())
+	h.Contains(t, p.Expect(0).Stdout(), h.SumOutput())
 }

@@ -78,10 +78,10 @@ print(sorted(pyspark.SparkContext().parallelize([0, 1], 2).flatMap(host).reduceB
 		// The driver's memory is such that the second executor fits only on the other host.
 		options = append(options, "--driver-memory", "600m", "--executor-memory", "1200m")
 		p := n.ferro(1, append(options, h.Must(builtGojob())(t), "shuffle")...)
-		equal(t, "Go in "+mode+" mode", p.Expect(0).Stdout(), "[{10.77.0.2 1} {10.77.0.3 1} {all 2}]\n")
+		h.Equal(t, "Go in "+mode+" mode", p.Expect(0).Stdout(), "[{10.77.0.2 1} {10.77.0.3 1} {all 2}]\n")
 		p = n.ferro(1, append(options, job, t.TempDir())...)
-		equal(t, "Spark in "+mode+" mode", p.Expect(0).Stdout(), "[('10.77.0.2', 1), ('10.77.0.3', 1), ('all', 2)]\n")
-		contains(t, p.Stderr(), "authentication enabled")
+		h.Equal(t, "Spark in "+mode+" mode", p.Expect(0).Stdout(), "[('10.77.0.2', 1), ('10.77.0.3', 1), ('all', 2)]\n")
+		h.Contains(t, p.Stderr(), "authentication enabled")
 		noCanary(t, env, p.Stderr())
 	}
 	n.env = env.With(conf.Env{"FERRO_SECRET": ""})
@@ -103,11 +103,11 @@ func TestASupervisedDriverIsNeverDoubledByAPartition(t *testing.T) {
 		n.ip(1, link+" down")
 		h.Eventually(t, "another runs", func() bool { return len(lines(dir+"/copies")) > copies })
 		n.ip(1, link+" up")
-		equal(t, "it moved", lines(dir + "/copies")[copies] != address, true)
+		h.Equal(t, "it moved", lines(dir + "/copies")[copies] != address, true)
 	}
 	n.ferro(1, "kill", "--master", networkMaster, id).Expect(0)
 	n.ferro(1, "wait", "--master", networkMaster, id).Wait()
-	equal(t, "a doubled copy", slices.Contains(lines(dir+"/copies"), "doubled"), false)
+	h.Equal(t, "a doubled copy", slices.Contains(lines(dir+"/copies"), "doubled"), false)
 }
 
 func TestTrustedNetworksNeedNoSecret(t *testing.T) {
@@ -116,5 +116,5 @@ func TestTrustedNetworksNeedNoSecret(t *testing.T) {
 	n.startCluster("2")
 	p := n.ferro(2, "submit", "--master", networkMaster, "--deploy-mode", "cluster", "--wait", "--num-executors", "2", "--executor-memory", "1200m", "--driver-memory", "600m",
 		"-c", "spark.ferro.driverEnv.MARKS="+t.TempDir(), h.Must(builtGojob())(t), "shuffle")
-	equal(t, "output", p.Expect(0).Stdout(), "[{10.77.0.2 1} {10.77.0.3 1} {all 2}]\n")
+	h.Equal(t, "output", p.Expect(0).Stdout(), "[{10.77.0.2 1} {10.77.0.3 1} {all 2}]\n")
 }

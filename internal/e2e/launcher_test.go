@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 		t.Run(cases, func(t *testing.T) {
 			env, dir := withSpark(t), h.Path("internal/e2e/testdata/conformance/")
 			p := h.Run(t, env, "python3", dir+"/run", "--submit", submit()[0], "--cases", filepath.Join(dir, cases))
-			contains(t, p.Expect(0).Stdout(), " passed, 0 failed")
+			h.Contains(t, p.Expect(0).Stdout(), " passed, 0 failed")
 		})
 	}
 }
@@ -37,8 +37,8 @@ func TestUIDsComeFromTheJars(t *testing.T) {
 	} {
 		uids := h.Must(h.Must(install.LoadSpark(h.Spark(t, version)))(t).Offer())(t).Uids
 		const spark = "org.apache.spark."
-		equal(t, version, [3]int64{uids[spark+"rpc.RpcEndpointRef"], uids[spark+"deploy.DeployMessages$RegisteredApplication"], uids[spark+"deploy.ExecutorState$"]}, want)
-		equal(t, "a declared UID", uids["scala.Some"], 1234815782226070388)
+		h.Equal(t, version, [3]int64{uids[spark+"rpc.RpcEndpointRef"], uids[spark+"deploy.DeployMessages$RegisteredApplication"], uids[spark+"deploy.ExecutorState$"]}, want)
+		h.Equal(t, "a declared UID", uids["scala.Some"], 1234815782226070388)
 	}
 }
 
@@ -62,15 +62,15 @@ func TestCommandsMatchSparksLauncher(t *testing.T) {
 		}
 		args := []string{"--driver-class-path", "/a:b", "--driver-java-options", "-Dc=3", "--driver-memory", "600m", "--class", "Sum", h.Jobs(t)}
 		dryRun, _, _ := strings.Cut(h.Run(t, env, submit(append([]string{"--dry-run"}, args...)...)...).Expect(0).Stdout(), "\n\n")
-		equal(t, version, jvmCommand(strings.Split(dryRun, "\n  ")[1:]), theirs(append([]string{"org.apache.spark.deploy.SparkSubmit"}, args...)...))
+		h.Equal(t, version, jvmCommand(strings.Split(dryRun, "\n  ")[1:]), theirs(append([]string{"org.apache.spark.deploy.SparkSubmit"}, args...)...))
 
 		const history = "org.apache.spark.deploy.history.HistoryServer"
 		list := strings.Split(h.Run(t, env, binary, "class", "--list", history).Expect(0).Stdout(), "\x00")
-		equal(t, "phase one's exit code", list[len(list)-2], "0")
-		equal(t, version, jvmCommand(list[slices.IndexFunc(list, func(arg string) bool { return strings.HasSuffix(arg, "/java") }):]), theirs(history))
+		h.Equal(t, "phase one's exit code", list[len(list)-2], "0")
+		h.Equal(t, version, jvmCommand(list[slices.IndexFunc(list, func(arg string) bool { return strings.HasSuffix(arg, "/java") }):]), theirs(history))
 	}
 	h.WriteFile(t, env["SPARK_CONF_DIR"]+"/spark-env.sh", "SPARK_DRIVER_MEMORY=64m")
-	contains(t, h.Run(t, env, h.Path("bin/class"), "scala.util.Properties").Expect(0).Stderr(), "Scala library version 2.13")
+	h.Contains(t, h.Run(t, env, h.Path("bin/class"), "scala.util.Properties").Expect(0).Stderr(), "Scala library version 2.13")
 }
 
 // fakeJava returns the home of a Java that says what version it is, and records that it was run.
@@ -83,13 +83,13 @@ func fakeJava(t *testing.T, version string) string {
 func TestNoJVMRunsInPhaseOne(t *testing.T) {
 	env := withSpark(t)
 	env["JAVA_HOME"] = fakeJava(t, "17")
-	contains(t, h.Run(t, env, submit("--help")...).Expect(0).Stdout(), "--total-executor-cores N")
+	h.Contains(t, h.Run(t, env, submit("--help")...).Expect(0).Stdout(), "--total-executor-cores N")
 	version := h.Run(t, env, submit("--version")...).Expect(0).Stdout()
-	equal(t, "Spark's version, as Livy reads it", regexp.MustCompile(`version (.*)`).FindStringSubmatch(version)[1], h.Latest)
-	equal(t, "Scala's version, as Livy reads it", regexp.MustCompile(`Scala version (.*), Java`).FindStringSubmatch(version)[1], "2.13.17")
+	h.Equal(t, "Spark's version, as Livy reads it", regexp.MustCompile(`version (.*)`).FindStringSubmatch(version)[1], h.Latest)
+	h.Equal(t, "Scala's version, as Livy reads it", regexp.MustCompile(`Scala version (.*), Java`).FindStringSubmatch(version)[1], "2.13.17")
 	h.Run(t, env, submit("--dry-run", h.Job("rdd.py"))...).Expect(0)
 	list := h.Run(t, env, binary, "class", "--list", "org.apache.spark.deploy.SparkSubmit", h.Job("rdd.py"), "a\nb").Expect(0).Stdout()
-	equal(t, "the command list", list, strings.Join([]string{binary, "submit", h.Job("rdd.py"), "a\nb", "0", ""}, "\x00"))
+	h.Equal(t, "the command list", list, strings.Join([]string{binary, "submit", h.Job("rdd.py"), "a\nb", "0", ""}, "\x00"))
 	if _, err := os.Stat(env["JAVA_HOME"] + "/bin/java.ran"); err == nil {
 		t.Error("Java was run")
 	}
@@ -104,14 +104,14 @@ func TestDryRunGivesOriginsAndHidesSecrets(t *testing.T) {
 	h.WriteFile(t, dir+"/spark-env.sh", "SPARK_DRIVER_MEMORY=700m")
 	p := h.Run(t, env, submit("--dry-run", "--repositories", "https://me:hunter2@repo", "--master", "local[2]", "-c", "spark.executor.extraJavaOptions=-Da", "-c", "spark.executor.extraJavaOptions=-Db",
 		h.Job("rdd.py"), "--executor-memory", "2g", "--jars=x")...).Expect(0)
-	contains(t, p.Stdout(),
+	h.Contains(t, p.Stdout(),
 		"spark.master = local[2]  (from --master)\n      overrides local[1]  (from "+dir+"/spark-defaults.conf:1)",
 		"spark.a = 1  (from "+dir+"/ferro.toml)", "spark.executor.cores = 3  (from $SPARK_EXECUTOR_CORES)",
 		"spark.driver.memory = 700m  (from $SPARK_DRIVER_MEMORY in spark-env.sh)", "spark.db.password = "+conf.Redacted)
-	equal(t, "arguments that hold the repository", strings.Count(p.Stdout(), "  --repositories\n"), 0)
-	equal(t, "secrets shown", strings.Count(p.Stdout()+p.Stderr(), "hunter2"), 0)
-	contains(t, p.Stderr(), "spark.executor.extraJavaOptions is set twice", "--executor-memory, --jars came after")
-	equal(t, "warnings", strings.Count(p.Stderr(), "\n"), 2)
+	h.Equal(t, "arguments that hold the repository", strings.Count(p.Stdout(), "  --repositories\n"), 0)
+	h.Equal(t, "secrets shown", strings.Count(p.Stdout()+p.Stderr(), "hunter2"), 0)
+	h.Contains(t, p.Stderr(), "spark.executor.extraJavaOptions is set twice", "--executor-memory, --jars came after")
+	h.Equal(t, "warnings", strings.Count(p.Stderr(), "\n"), 2)
 }
 
 func TestBadRuntimes(t *testing.T) {
@@ -154,15 +154,15 @@ func TestAnInstalledPySparkAndPathsWithSpaces(t *testing.T) {
 	h.Must(0, os.Symlink(env["SPARK_HOME"], dir+"/pyspark"))(t)
 	env = env.With(conf.Env{"SPARK_HOME": "", "PYTHONPATH": dir, "JAVA_HOME": dir + "/jdk", "TMPDIR": dir})
 	p := h.Run(t, env, submit("-v", "--master", "local-cluster[1,1,1024]", job)...).Expect(0)
-	equal(t, "output", p.Stdout(), h.SumOutput())
-	contains(t, p.Stderr(), "Spark: 4.1.2 in "+dir+"/pyspark\nStart-up cache: used")
+	h.Equal(t, "output", p.Stdout(), h.SumOutput())
+	h.Contains(t, p.Stderr(), "Spark: 4.1.2 in "+dir+"/pyspark\nStart-up cache: used")
 }
 
 func TestAHostNameThatSparkCannotUse(t *testing.T) {
 	asRoot(t)
 	p := h.Run(t, withSpark(t), append([]string{"unshare", "--uts", "--net", "sh", "-c", `ip link set lo up && echo ci_runner_7 >/proc/sys/kernel/hostname && exec "$@"`, "sh"},
 		submit("--master", "local-cluster[1,1,1024]", "--class", "Sum", h.Jobs(t))...)...)
-	contains(t, p.Expect(0).Stdout(), h.SumOutput()) // Log4j complains of the name there too.
+	h.Contains(t, p.Expect(0).Stdout(), h.SumOutput()) // Log4j complains of the name there too.
 }
 
 // repository writes a Maven repository whose package a:top:1 needs ten others, and returns the options
@@ -192,12 +192,12 @@ func TestParallelPackagesOnAColdCache(t *testing.T) {
 	}
 	fetches := 0
 	for _, p := range all {
-		contains(t, p.Expect(0).Stderr(), "0 artifacts copied, 11 already retrieved")
+		h.Contains(t, p.Expect(0).Stderr(), "0 artifacts copied, 11 already retrieved")
 		fetches += strings.Count(p.Stderr(), "ferro: fetching")
 	}
-	equal(t, "fetches", fetches, 1)
+	h.Equal(t, "fetches", fetches, 1)
 	missing := h.Run(t, env, submit("-c", "spark.jars.ivy="+ivy, "--packages", "a:absent:1", h.Job("rdd.py"))...)
-	contains(t, missing.Expect(1).Stderr(), "ferro: cannot fetch --packages: [unresolved dependency: a#absent;1: not found]")
+	h.Contains(t, missing.Expect(1).Stderr(), "ferro: cannot fetch --packages: [unresolved dependency: a#absent;1: not found]")
 }
 
 func TestPackagesForAUserWithNoHome(t *testing.T) {
@@ -206,5 +206,5 @@ func TestPackagesForAUserWithNoHome(t *testing.T) {
 	h.Must(exec.Command("cp", "-r", env["SPARK_HOME"], dir+"/spark").Output())(t)
 	theirs = theirs.With(conf.Env{"SPARK_HOME": dir + "/spark", "DEFAULT_ARTIFACT_REPOSITORY": "file://" + dir + "/repo", "FERRO_STARTUP_CACHE": "false"})
 	p := h.Run(t, theirs, slices.Concat(as, []string{dir + "/ferro", "submit"}, repository(t, dir+"/repo"))...)
-	contains(t, p.Expect(0).Stderr(), "11 already retrieved")
+	h.Contains(t, p.Expect(0).Stderr(), "11 already retrieved")
 }

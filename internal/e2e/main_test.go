@@ -82,26 +82,10 @@ func puppet(t *testing.T, env conf.Env, command ...string) *h.Process {
 	return p
 }
 
-func equal[V comparable](t *testing.T, what string, got, want V) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.3000s", part, text)
-		}
-	}
-}
-
 // refused checks the answer to bad input: exit code 1, and one line on stderr with these parts.
 func refused(t *testing.T, p *h.Process, parts ...string) {
 	t.Helper()
-	contains(t, p.Expect(1).Stderr(), parts...)
+	h.Contains(t, p.Expect(1).Stderr(), parts...)
 	if strings.Count(p.Stderr(), "\n") != 1 || p.Stdout() != "" {
 		t.Errorf("%q: want one line on stderr, got %q and %q", p.Args, p.Stdout(), p.Stderr())
 	}

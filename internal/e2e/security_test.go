@@ -86,10 +86,10 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	capture := h.WriteFile(t, dir+"/capture", string(h.Must(os.ReadFile(h.Path("protocol/spark/testdata/4.1.2/app.to-master.bin")))(t)))
 	replay := h.Run(t, theirs, append(as, "bash", "-c", `exec 3<>"/dev/tcp/${0/://}"; cat "$1" >&3; cat <&3`, cluster.Address(), capture)...)
 	answer := h.Must(spark.ReadFrame(strings.NewReader(replay.Stdout()), 1<<10))(t)
-	equal(t, "the answer's kind", answer.Kind, spark.Failure)
-	contains(t, string(answer.Body), "different OS users")
+	h.Equal(t, "the answer's kind", answer.Kind, spark.Failure)
+	h.Contains(t, string(answer.Body), "different OS users")
 	status := cluster.Status("")
-	equal(t, "what they started", len(status.Applications)+len(status.Workers), 0)
+	h.Equal(t, "what they started", len(status.Applications)+len(status.Workers), 0)
 
 	// A worker takes no orders from their server, even one that welcomes it.
 	impostor := h.Start(t, theirs, append(as, "perl", "-MIO::Socket", "-e",
@@ -171,7 +171,7 @@ func TestEveryFrontDoor(t *testing.T) {
 		// Those that change the cluster for the others come last.
 		for _, name := range slices.SortedFunc(maps.Keys(all), func(x, y string) int { return strings.Count(x, " clear") - strings.Count(y, " clear") }) {
 			p := h.Run(t, theirs, append(slices.Clone(peer.as), all[name].command...)...)
-			equal(t, peer.name+": "+name+": "+p.Stderr(), p.Wait() == 0, peer.access == protocol.Full || peer.access == protocol.Monitor && all[name].monitor)
+			h.Equal(t, peer.name+": "+name+": "+p.Stderr(), p.Wait() == 0, peer.access == protocol.Full || peer.access == protocol.Monitor && all[name].monitor)
 			said += p.Stdout() + p.Stderr()
 		}
 		if peer.access != protocol.Full {
@@ -180,7 +180,7 @@ func TestEveryFrontDoor(t *testing.T) {
 			}
 			replayJVMs(t, cluster, theirs, peer.as, dir, peer.secret != "")
 			status := cluster.Status("")
-			equal(t, peer.name+": what there is", fmt.Sprint(status.Submissions, len(status.Applications), len(status.Workers)), before+" 0 1")
+			h.Equal(t, peer.name+": what there is", fmt.Sprint(status.Submissions, len(status.Applications), len(status.Workers)), before+" 0 1")
 		}
 		noCanary(t, env, said, cluster.Master.Stderr(), worker.Stderr())
 		worker.Signal(syscall.SIGINT)
@@ -224,7 +224,7 @@ func TestAGoApplicationsPortsAreGuarded(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "the driver's and the executor's ports", ports, 2)
+	h.Equal(t, "the driver's and the executor's ports", ports, 2)
 }
 
 func TestHTTPSAndAJobThatPrintsTheSecret(t *testing.T) {
@@ -235,14 +235,14 @@ func TestHTTPSAndAJobThatPrintsTheSecret(t *testing.T) {
 	id := cluster.Queue("sh", "-c", `echo "it is $_SPARK_AUTH_SECRET" >&2; exit 1`)
 	cluster.AwaitState(id, protocol.Submission_FAILED)
 	reply := h.Run(t, env, "curl", "--silent", "--fail", "--cacert", filepath.Dir(t.TempDir())+"/cert.pem", "https://"+cluster.Address()+spark.RESTPath+"status/"+id).Expect(0).Stdout()
-	contains(t, reply, "it is "+conf.Redacted)
-	equal(t, "the secret in the master's log", strings.Count(cluster.Master.Stderr(), canary), 0)
+	h.Contains(t, reply, "it is "+conf.Redacted)
+	h.Equal(t, "the secret in the master's log", strings.Count(cluster.Master.Stderr(), canary), 0)
 }
 
 func TestAJobsOwnSecretsStayOutOfItsReason(t *testing.T) {
 	cluster, _ := ready(t, plain(t))
 	id := cluster.Queue("-c", "spark.ferro.driverEnv.DB_PASSWORD="+canary, "-c", "spark.ferro.driverEnv.PIN=1234567", "-c", "spark.redaction.regex=PIN",
 		"sh", "-c", `echo "tried $DB_PASSWORD and $PIN" >&2; exit 3`)
-	contains(t, cluster.AwaitState(id, protocol.Submission_FAILED).Reason, "tried "+conf.Redacted+" and "+conf.Redacted)
-	equal(t, "the master's log has it", strings.Contains(cluster.Master.Stderr(), canary), false)
+	h.Contains(t, cluster.AwaitState(id, protocol.Submission_FAILED).Reason, "tried "+conf.Redacted+" and "+conf.Redacted)
+	h.Equal(t, "the master's log has it", strings.Contains(cluster.Master.Stderr(), canary), false)
 }

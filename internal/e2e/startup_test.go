@@ -21,9 +21,9 @@ func runLoggingClasses(t *testing.T, env conf.Env) (cached int, stderr string) {
 	option := "-Xlog:class+load:file=" + logs + "/%p"
 	p := h.Run(t, env, submit("--master", "local-cluster[1,1,1024]", "--driver-java-options", option,
 		"-c", "spark.executor.extraJavaOptions="+option, "--class", "Sum", h.Jobs(t))...)
-	equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
+	h.Equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
 	files, _ := filepath.Glob(logs + "/*")
-	equal(t, "JVMs", len(files), 2)
+	h.Equal(t, "JVMs", len(files), 2)
 	for _, file := range files {
 		cached += strings.Count(string(h.Must(os.ReadFile(file))(t)), " org.apache.spark.SparkEnv source: shared objects file")
 	}
@@ -40,15 +40,15 @@ appender.a.target = SYSTEM_ERR
 appender.a.layout.type = PatternLayout
 appender.a.layout.pattern = mine: %m%n`)
 	cached, stderr := runLoggingClasses(t, env)
-	equal(t, "cached JVMs", cached, 2)
-	contains(t, stderr, "mine: Running Spark")
+	h.Equal(t, "cached JVMs", cached, 2)
+	h.Contains(t, stderr, "mine: Running Spark")
 
 	cached, _ = runLoggingClasses(t, env.With(conf.Env{"FERRO_STARTUP_CACHE": "false"}))
-	equal(t, "cached JVMs, switched off", cached, 0)
+	h.Equal(t, "cached JVMs, switched off", cached, 0)
 
 	h.WriteFile(t, env["SPARK_CONF_DIR"]+"/org/apache/spark/mllib/util/DataValidators.class", "")
 	cached, _ = runLoggingClasses(t, env)
-	equal(t, "cached JVMs, when the folder hides a class of Spark's", cached, 0)
+	h.Equal(t, "cached JVMs, when the folder hides a class of Spark's", cached, 0)
 }
 
 func TestTheCacheChangesNoResource(t *testing.T) {
@@ -59,10 +59,10 @@ func TestTheCacheChangesNoResource(t *testing.T) {
 		log := t.TempDir() + "/classes"
 		p := puppet(t, env.With(conf.Env{"FERRO_STARTUP_CACHE": cache}), submit("--driver-class-path", h.Jobs(t), "--driver-java-options", "-Xlog:class+load:file="+log)...)
 		answers = append(answers, p.Ask("resources /")+p.Ask("resources /yarn-default.xml")+p.Ask("resources /META-INF/MANIFEST.MF"))
-		equal(t, "cached", fmt.Sprint(strings.Contains(string(h.Must(os.ReadFile(log))(t)), "spark.SparkEnv source: shared")), cache)
+		h.Equal(t, "cached", fmt.Sprint(strings.Contains(string(h.Must(os.ReadFile(log))(t)), "spark.SparkEnv source: shared")), cache)
 	}
-	contains(t, answers[0], "[file:"+env["SPARK_CONF_DIR"]+"/yarn-default.xml, jar:")
-	equal(t, "resources", answers[0], answers[1])
+	h.Contains(t, answers[0], "[file:"+env["SPARK_CONF_DIR"]+"/yarn-default.xml, jar:")
+	h.Equal(t, "resources", answers[0], answers[1])
 }
 
 // This one also covers Java 21, and a machine with no Python.
@@ -77,7 +77,7 @@ func TestOneBuilderBuildsTheCacheInTheBackground(t *testing.T) {
 		all = append(all, h.Start(t, env, append([]string{"sh", "-c", `"$@" 2>&1 3>&1 | cat`, "sh"}, submit("--class", "scala.util.Properties", "spark-internal")...)...))
 	}
 	for _, p := range all {
-		contains(t, p.Expect(0).Stdout(), "Scala library")
+		h.Contains(t, p.Expect(0).Stdout(), "Scala library")
 	}
 	h.Eventually(t, "one builder is at work, at the lowest priority", func() bool {
 		builders := h.Running(env, "--background")
@@ -90,7 +90,7 @@ func TestOneBuilderBuildsTheCacheInTheBackground(t *testing.T) {
 	// On busy cores it would take for ever. One that dies leaves nothing in the next one's way.
 	h.Must(0, syscall.Kill(h.Running(env, "--background")[0], syscall.SIGKILL))(t)
 	nothingLeft(t, env)
-	contains(t, h.Run(t, env, binary, "warm").Expect(0).Stderr(), "on Java 21")
+	h.Contains(t, h.Run(t, env, binary, "warm").Expect(0).Stderr(), "on Java 21")
 	cached, _ := runLoggingClasses(t, env)
-	equal(t, "cached JVMs", cached, 2)
+	h.Equal(t, "cached JVMs", cached, 2)
 }

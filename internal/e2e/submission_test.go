@@ -62,10 +62,10 @@ sys.exit(7)`)
 	id := p.Await(`(driver-\S+): waiting: no worker is alive`)
 	h.Must(0, os.RemoveAll(dir))(t)
 	cluster.StartWorker("--cores", "2", "--memory", "2g")
-	equal(t, "output", p.Expect(7).Stdout(), "['dada', 'inin', 'inin']\nda in y None ['$a b', '']\n")
+	h.Equal(t, "output", p.Expect(7).Stdout(), "['dada', 'inin', 'inin']\nda in y None ['$a b', '']\n")
 	status := cluster.Status(id)
-	equal(t, "states", fmt.Sprint(status.Submissions[0].State, status.Applications[0].State), "FAILED FAILED")
-	contains(t, cluster.Run("logs", status.Applications[0].Id).Expect(0).Stderr(), "Successfully registered with driver")
+	h.Equal(t, "states", fmt.Sprint(status.Submissions[0].State, status.Applications[0].State), "FAILED FAILED")
+	h.Contains(t, cluster.Run("logs", status.Applications[0].Id).Expect(0).Stderr(), "Successfully registered with driver")
 }
 
 func TestTwentyAtOnceOnFourCores(t *testing.T) {
@@ -79,7 +79,7 @@ func TestTwentyAtOnceOnFourCores(t *testing.T) {
 				all = append(all, h.Start(t, env, cluster.Submit("--wait", h.Must(builtGojob())(t), "orders", "env:SPARK_LOCAL_IP")...))
 			}
 			for _, p := range all {
-				equal(t, "output", p.Expect(0).Stdout(), "[] [127.0.0.1]\n")
+				h.Equal(t, "output", p.Expect(0).Stdout(), "[] [127.0.0.1]\n")
 			}
 		})
 	}
@@ -94,16 +94,16 @@ func TestHowASubmissionEnds(t *testing.T) {
 
 	script := h.WriteFile(t, t.TempDir()+"/my job", "#!/bin/sh\necho \"$1\"; echo bad >&2; exit 3")
 	failed := wait(script, "--name").Expect(3)
-	equal(t, "stdout", failed.Stdout(), "--name\n")
+	h.Equal(t, "stdout", failed.Stdout(), "--name\n")
 	id := airflowID.FindString(failed.Stderr())
-	contains(t, failed.Stderr(), "\nbad\n")
-	contains(t, cluster.Run("wait", id).Expect(3).Stderr(), "exited with code 3. Its log ends:\n    bad")
+	h.Contains(t, failed.Stderr(), "\nbad\n")
+	h.Contains(t, cluster.Run("wait", id).Expect(3).Stderr(), "exited with code 3. Its log ends:\n    bad")
 	var status struct{ Submissions []map[string]any }
 	h.Must(0, json.Unmarshal([]byte(cluster.Run("wait", "--json", id).Expect(3).Stdout()), &status))(t)
-	equal(t, "JSON", fmt.Sprintln(status.Submissions[0]["state"], status.Submissions[0]["exit_code"]), "FAILED 3\n")
-	contains(t, wait("sh", "-c", "kill -9 $$").Expect(137).Stderr(), "SIGKILL")
-	contains(t, wait("local:/nonexistent").Expect(1).Stderr(), "could not start")
-	equal(t, "local:", wait("local:///bin/echo", "there").Expect(0).Stdout(), "there\n")
+	h.Equal(t, "JSON", fmt.Sprintln(status.Submissions[0]["state"], status.Submissions[0]["exit_code"]), "FAILED 3\n")
+	h.Contains(t, wait("sh", "-c", "kill -9 $$").Expect(137).Stderr(), "SIGKILL")
+	h.Contains(t, wait("local:/nonexistent").Expect(1).Stderr(), "could not start")
+	h.Equal(t, "local:", wait("local:///bin/echo", "there").Expect(0).Stdout(), "there\n")
 
 	// A job that handles SIGTERM, and has a child in a session of its own.
 	stubborn := []string{"sh", "-c", "setsid sleep 999 & trap 'exit 0' TERM; echo up; wait"}
@@ -111,23 +111,23 @@ func TestHowASubmissionEnds(t *testing.T) {
 		p := wait(stubborn...)
 		p.Await(`(?m)^up$`)
 		p.Signal(signal)
-		equal(t, "state", cluster.Status(airflowID.FindString(p.Expect(code).Stderr())).Submissions[0].State, protocol.Submission_KILLED)
-		equal(t, "processes", len(h.Running(env, "999")), 0)
+		h.Equal(t, "state", cluster.Status(airflowID.FindString(p.Expect(code).Stderr())).Submissions[0].State, protocol.Submission_KILLED)
+		h.Equal(t, "processes", len(h.Running(env, "999")), 0)
 	}
-	contains(t, wait(append([]string{"--timeout", "1s"}, stubborn...)...).Expect(124).Stderr(), "its timeout of 1s")
+	h.Contains(t, wait(append([]string{"--timeout", "1s"}, stubborn...)...).Expect(124).Stderr(), "its timeout of 1s")
 	cluster.Run("wait", cluster.Queue("--timeout", "100ms", "--driver-cores", "9", "true")).Expect(124)
 
 	id = cluster.Queue(append([]string{"--submission-key", "k"}, stubborn...)...)
-	equal(t, "the same key", cluster.Queue("--submission-key", "k", "true"), id)
+	h.Equal(t, "the same key", cluster.Queue("--submission-key", "k", "true"), id)
 	cluster.AwaitState(id, protocol.Submission_RUNNING)
 	cluster.Run("wait", "--timeout", "50ms", id).Expect(124)
-	equal(t, "--status", airflowState(cluster.Run("submit", "--status", id).Expect(0).Stdout()), "RUNNING")
+	h.Equal(t, "--status", airflowState(cluster.Run("submit", "--status", id).Expect(0).Stdout()), "RUNNING")
 	cluster.Run("kill", id).Expect(0)
 	cluster.Run("wait", id).Expect(143)
-	contains(t, cluster.Run("submit", "--kill", id).Expect(1).Stderr(), "has already finished")
+	h.Contains(t, cluster.Run("submit", "--kill", id).Expect(1).Stderr(), "has already finished")
 
 	count := t.TempDir() + "/count"
-	equal(t, "a supervised job", wait("--supervise", "sh", "-c", `echo x >>"$0"; wc -l <"$0"; [ "$(wc -l <"$0")" = 2 ]`, count).Expect(0).Stdout(), "1\n2\n")
+	h.Equal(t, "a supervised job", wait("--supervise", "sh", "-c", `echo x >>"$0"; wc -l <"$0"; [ "$(wc -l <"$0")" = 2 ]`, count).Expect(0).Stdout(), "1\n2\n")
 }
 
 // Rule Q3.
@@ -139,7 +139,7 @@ func TestLogsAreWholeThroughRestarts(t *testing.T) {
 	p := h.Start(t, env, cluster.Submit(append([]string{"--wait"}, job...)...)...)
 	p.Await("\nwaiting\n")
 	id := airflowID.FindString(p.Stderr())
-	equal(t, "the tail", cluster.Run("logs", id, "--tail", "15").Expect(0).Stdout(), "200000\nwaiting\n")
+	h.Equal(t, "the tail", cluster.Run("logs", id, "--tail", "15").Expect(0).Stdout(), "200000\nwaiting\n")
 	cluster.RestartMaster(syscall.SIGKILL)
 	worker.Signal(syscall.SIGTERM)
 	worker.Expect(0)
@@ -147,8 +147,8 @@ func TestLogsAreWholeThroughRestarts(t *testing.T) {
 	h.Eventually(t, "the job has ended", func() bool { return len(h.Running(env, job[3])) == 1 })
 	worker.Restart(syscall.SIGTERM)
 	want := h.Run(t, env, "seq", "200000").Stdout() + "waiting\nopened\n"
-	equal(t, "the output is whole", p.Expect(5).Stdout() == want, true)
-	equal(t, "stderr", cluster.Run("logs", id).Expect(0).Stderr(), "\xff")
+	h.Equal(t, "the output is whole", p.Expect(5).Stdout() == want, true)
+	h.Equal(t, "stderr", cluster.Run("logs", id).Expect(0).Stderr(), "\xff")
 	refused(t, cluster.Run("logs", id, "--attempt", "7"), "no log of attempt 7")
 }
 
@@ -156,7 +156,7 @@ func TestOutputUnderWait(t *testing.T) {
 	env := plain(t)
 	cluster, _ := ready(t, env)
 	reopened := h.Run(t, env, cluster.Submit("--wait", "sh", "-c", "echo first; echo second >/dev/stdout; echo third | tee /dev/stderr")...)
-	equal(t, "stdout", reopened.Expect(0).Stdout(), "first\nsecond\nthird\n")
+	h.Equal(t, "stdout", reopened.Expect(0).Stdout(), "first\nsecond\nthird\n")
 
 	piped := h.Run(t, env, append([]string{"bash", "-c", `set -o pipefail; "$@" | head -1`, "-"}, cluster.Submit("--wait", "sh", "-c", "while echo y; do sleep 0.01; done")...)...)
 	cluster.AwaitState(piped.Expect(141).Await(`submitted as (\S+)`), protocol.Submission_KILLED)
@@ -193,16 +193,16 @@ func TestBadSubmissionsQueueNothing(t *testing.T) {
 	for _, command := range []string{"status", "logs", "wait", "kill", "drain"} {
 		refused(t, cluster.Run(command, "driver-0"), `"driver-0": `+"`ferro status` lists")
 	}
-	equal(t, "--status", airflowState(cluster.Run("submit", "--status", "driver-0").Expect(1).Stdout()), "UNKNOWN")
+	h.Equal(t, "--status", airflowState(cluster.Run("submit", "--status", "driver-0").Expect(1).Stdout()), "UNKNOWN")
 	refused(t, h.Run(t, env, submit("--master", "spark://127.0.0.1:1", "--deploy-mode", "cluster", "-c", "spark.ferro.connectTimeout=1ms", "true")...), "no master is listening")
-	contains(t, h.Run(t, env, cluster.Submit("--dry-run", "--files", one, "true")...).Expect(0).Stdout(), "f  (1 bytes, from "+one)
-	equal(t, "submissions", len(cluster.Status("").Submissions), 0)
+	h.Contains(t, h.Run(t, env, cluster.Submit("--dry-run", "--files", one, "true")...).Expect(0).Stdout(), "f  (1 bytes, from "+one)
+	h.Equal(t, "submissions", len(cluster.Status("").Submissions), 0)
 
 	cluster.StartWorker()
 	h.Run(t, env, "tar", "-P", "-cf", dir+"/bad.tar", one).Expect(0)
-	contains(t, h.Run(t, env, cluster.Submit("--wait", "--archives", dir+"/bad.tar", "true")...).Expect(1).Stderr(), "is outside its folder")
+	h.Contains(t, h.Run(t, env, cluster.Submit("--wait", "--archives", dir+"/bad.tar", "true")...).Expect(1).Stderr(), "is outside its folder")
 	shared := h.Run(t, env, cluster.Submit("--wait", "-c", "spark.ferro.workerPaths="+dir, "--files", huge, h.WriteFile(t, dir+"/job", "#!/bin/sh\necho $0; ls"))...)
-	equal(t, "a job under spark.ferro.workerPaths", shared.Expect(0).Stdout(), dir+"/job\nstderr\nstdout\n")
+	h.Equal(t, "a job under spark.ferro.workerPaths", shared.Expect(0).Stdout(), dir+"/job\nstderr\nstdout\n")
 }
 
 func procNumber(t *testing.T, p *h.Process, file, name string) int {
@@ -232,11 +232,11 @@ func TestALargeUploadIsStreamedOnce(t *testing.T) {
 	p := h.Start(t, env, cluster.Submit("--wait", "--files", file, "true")...)
 	p.Await("submitted as")
 	for _, process := range []*h.Process{p, cluster.Master} {
-		equal(t, "it stayed under 100 MB", procNumber(t, process, "status", "VmHWM") < 100_000, true)
+		h.Equal(t, "it stayed under 100 MB", procNumber(t, process, "status", "VmHWM") < 100_000, true)
 	}
 	before := procNumber(t, cluster.Master, "io", "rchar")
 	cluster.Queue("--files", file+"#another", "true")
-	equal(t, "the second sent nothing", procNumber(t, cluster.Master, "io", "rchar")-before < 100_000, true)
+	h.Equal(t, "the second sent nothing", procNumber(t, cluster.Master, "io", "rchar")-before < 100_000, true)
 }
 
 func rest(t *testing.T, method, url, body string) (status int, text string) {
@@ -254,7 +254,7 @@ func TestRESTRepliesHaveSparksShape(t *testing.T) {
 		t.Helper()
 		recorded := string(h.Must(os.ReadFile(h.Path("protocol/spark/testdata/4.1.2/rest-" + capture + ".response.http")))(t))
 		status, text := rest(t, method, "http://"+host+":6066"+path, body)
-		contains(t, varying.ReplaceAllString(recorded, "X"), fmt.Sprint("HTTP/1.1 ", status), "\r\n\r\n"+varying.ReplaceAllString(text, "X"))
+		h.Contains(t, varying.ReplaceAllString(recorded, "X"), fmt.Sprint("HTTP/1.1 ", status), "\r\n\r\n"+varying.ReplaceAllString(text, "X"))
 		return text
 	}
 	// This is how Spark's own documentation submits Python.
@@ -273,13 +273,13 @@ func TestRESTRepliesHaveSparksShape(t *testing.T) {
 	url, queued := "http://"+cluster.Address()+"/v1/submissions/", cluster.Queue("--driver-cores", "9", "true")
 	for path, want := range map[string]int{"create": 400, "kill": 400, "status/" + queued: 405, "nothing": 400} {
 		status, text := rest(t, "POST", url+path, "{")
-		equal(t, path, fmt.Sprint(status, strings.Count(text, `"action" : "ErrorResponse"`)), fmt.Sprint(want, 1))
+		h.Equal(t, path, fmt.Sprint(status, strings.Count(text, `"action" : "ErrorResponse"`)), fmt.Sprint(want, 1))
 	}
 	_, text := rest(t, "POST", url+"killall", "")
-	contains(t, text, `"action" : "KillAllSubmissionResponse"`)
-	equal(t, "Airflow's poll", airflowState(h.Run(t, env, "curl", "-s", url+"status/"+queued).Expect(0).Stdout()), "KILLED")
+	h.Contains(t, text, `"action" : "KillAllSubmissionResponse"`)
+	h.Equal(t, "Airflow's poll", airflowState(h.Run(t, env, "curl", "-s", url+"status/"+queued).Expect(0).Stdout()), "KILLED")
 	rest(t, "POST", url+"clear", "")
-	equal(t, "what is left", len(cluster.Status("").Submissions), 0)
+	h.Equal(t, "what is left", len(cluster.Status("").Submissions), 0)
 }
 
 func TestHandlesInClusterMode(t *testing.T) {
@@ -290,7 +290,7 @@ func TestHandlesInClusterMode(t *testing.T) {
 	}
 	driver := start(h.Must(builtGojob())(t), "orders", "exit")
 	driver.expect("SUBMITTED RUNNING FAILED", 1, "Its log ends")
-	contains(t, driver.Info().AppID, "app-")
+	h.Contains(t, driver.Info().AppID, "app-")
 
 	job, open := gate(t)
 	stopped := start(job...).await("waiting\n")
@@ -310,7 +310,7 @@ func TestHandlesInClusterMode(t *testing.T) {
 	cluster.RestartMaster(syscall.SIGKILL)
 	open(4)
 	<-handle.Done()
-	equal(t, "the outcomes", fmt.Sprintln(watcher.Info().State, handle.Info().State, handle.Info().ExitCode, output.String()), "LOST FAILED 4 waiting\nopened\n\n")
+	h.Equal(t, "the outcomes", fmt.Sprintln(watcher.Info().State, handle.Info().State, handle.Info().ExitCode, output.String()), "LOST FAILED 4 waiting\nopened\n\n")
 
 	handle = h.Must(attach.Attach(t.Context(), cluster.Queue("--driver-cores", "9", "true")))(t)
 	for info := range handle.Changes(t.Context()) {
@@ -318,9 +318,9 @@ func TestHandlesInClusterMode(t *testing.T) {
 			handle.Stop()
 		}
 	}
-	equal(t, "its state", handle.Info().State, launcher.Killed)
+	h.Equal(t, "its state", handle.Info().State, launcher.Killed)
 	_, err := attach.Attach(t.Context(), "driver-0")
-	contains(t, fmt.Sprint(err), "knows no submission")
+	h.Contains(t, fmt.Sprint(err), "knows no submission")
 }
 
 func TestKillingAnApplicationInClientMode(t *testing.T) {
@@ -329,9 +329,9 @@ func TestKillingAnApplicationInClientMode(t *testing.T) {
 	p := goPuppet(t, env, "--master", cluster.URL, "--name", "victim", "-c", "spark.ferro.stopGrace=100ms")
 	id := cluster.AwaitApp("victim", withExecutors("RUNNING")).Id
 	cluster.Run("kill", id).Expect(0)
-	equal(t, "it failed", p.Wait() != 0, true)
-	equal(t, "wait failed", cluster.Run("wait", id).Wait() != 0, true)
-	equal(t, "its state", cluster.Status(id).Applications[0].State, protocol.Application_KILLED)
+	h.Equal(t, "it failed", p.Wait() != 0, true)
+	h.Equal(t, "wait failed", cluster.Run("wait", id).Wait() != 0, true)
+	h.Equal(t, "its state", cluster.Status(id).Applications[0].State, protocol.Application_KILLED)
 }
 
 // withGPUs returns the settings of a worker with GPUs a, b and c.
@@ -349,7 +349,7 @@ func TestGoDriversGetResources(t *testing.T) {
 			"-c", "spark.task.resource.gpu.amount=1", h.Must(builtGojob())(t), "orders", "env:FERRO_RESOURCE_GPU", "resource:gpu")
 	}
 	output := h.Run(t, env, gpus("1", "2")...).Expect(0).Stdout()
-	equal(t, output, slices.Contains([]string{"[a] [b,c b]\n", "[a] [b,c c]\n"}, output), true)
+	h.Equal(t, output, slices.Contains([]string{"[a] [b,c b]\n", "[a] [b,c c]\n"}, output), true)
 	h.Start(t, env, gpus("4", "1")...).Await("its driver needs 1 core, 1g and 4 gpu, but the largest worker has 4 cores, 4g and 3 gpu")
 }
 
@@ -358,7 +358,7 @@ func TestProfilesResourcesAndTheShuffleService(t *testing.T) {
 	port := fmt.Sprint("spark.shuffle.service.port=", 20_000+os.Getpid()%10_000)
 	cluster, worker := ready(t, env, append(withGPUs(t), "spark.shuffle.service.enabled true", port)...)
 	worker.Await("shuffle service started")
-	contains(t, h.Run(t, env, "ss", "-Hltn", "sport", "=", ":"+strings.Split(port, "=")[1]).Stdout(), "%lo:")
+	h.Contains(t, h.Run(t, env, "ss", "-Hltn", "sport", "=", ":"+strings.Split(port, "=")[1]).Stdout(), "%lo:")
 	mark := t.TempDir() + "/go"
 	job := h.WriteFile(t, t.TempDir()+"/job.py", `import os, pyspark, sys, time
 from pyspark.resource import *
@@ -378,10 +378,10 @@ print(pairs.map(lambda pair: ([pair[1]] == first, sorted(pyspark.TaskContext.get
 	h.Must(0, syscall.Kill(h.Running(env, "org.apache.spark.deploy.ExternalShuffleService")[0], syscall.SIGKILL))(t)
 	worker.Await(`(?s)shuffle service started.*shuffle service started`)
 	h.WriteFile(t, mark, "")
-	contains(t, p.Expect(0).Stdout(), "[(True, ['b', 'c'])]")
+	h.Contains(t, p.Expect(0).Stdout(), "[(True, ['b', 'c'])]")
 	executors := cluster.Status(app.Id).Applications[0].Executors
 	last := executors[len(executors)-1]
-	equal(t, "the profile's executor", fmt.Sprint(last.Profile, last.MemoryMib), "1 600")
+	h.Equal(t, "the profile's executor", fmt.Sprint(last.Profile, last.MemoryMib), "1 600")
 	h.Eventually(t, "the scratch files have gone", func() bool { return !exists(executors[0].Folder + "/.scratch") })
 }
 
@@ -403,14 +403,14 @@ func TestDrainingAndCleaning(t *testing.T) {
 	cluster.Run("drain", running.WorkerId).Expect(0)
 	queued := cluster.Queue("--files", h.WriteFile(t, t.TempDir()+"/needed", "1"), "sh", "-c", "cat needed && head -c 2000000 /dev/zero >big")
 	cluster.Run("kill", cluster.Queue("--files", h.WriteFile(t, t.TempDir()+"/unneeded", "2"), "true")).Expect(0)
-	contains(t, cluster.Run("status").Stdout(), "DRAINING", queued+": every worker is draining")
+	h.Contains(t, cluster.Run("status").Stdout(), "DRAINING", queued+": every worker is draining")
 	artifacts := func() int { return len(h.Must(filepath.Glob(state + "*/artifacts/[^.]*"))(t)) }
 	h.Eventually(t, "only the needed artifact is left", func() bool { return artifacts() == 1 })
 	cluster.Run("drain", "--undo", running.WorkerId).Expect(0)
 	ended := cluster.AwaitState(queued, protocol.Submission_FINISHED).Attempts[0].Folder
 	h.Eventually(t, "its files have gone", func() bool { return !exists(filepath.Dir(ended)) && artifacts() == 0 })
-	contains(t, cluster.Run("logs", queued).Expect(1).Stderr(), "no longer has that log")
-	equal(t, "what must stay", exists(theirs) && exists(running.Attempts[0].Folder+"/big"), true)
+	h.Contains(t, cluster.Run("logs", queued).Expect(1).Stderr(), "no longer has that log")
+	h.Equal(t, "what must stay", exists(theirs) && exists(running.Attempts[0].Folder+"/big"), true)
 	open(0)
 	cluster.Run("wait", running.Id).Expect(0)
 }

@@ -69,7 +69,7 @@ func TestCompletion(t *testing.T) {
 	env := plain(t)
 	for shell, driver := range completionDrivers {
 		script := h.WriteFile(t, t.TempDir()+"/script", h.Run(t, env, binary, "completion", shell).Expect(0).Stdout())
-		contains(t, h.Run(t, env, "cat", script).Stdout(), "total-executor-cores", "work-dir")
+		h.Contains(t, h.Run(t, env, "cat", script).Stdout(), "total-executor-cores", "work-dir")
 		if _, err := exec.LookPath(shell); err != nil {
 			t.Logf("%s is not installed, so its script was not run", shell)
 			continue
@@ -88,5 +88,5 @@ func TestCompletion(t *testing.T) {
 			}
 		}
 	}
-	contains(t, h.Run(t, env, binary, "completion", "csh").Expect(1).Stderr(), "choose bash, zsh or fish")
+	h.Contains(t, h.Run(t, env, binary, "completion", "csh").Expect(1).Stderr(), "choose bash, zsh or fish")
 }

@@ -45,15 +45,6 @@ func up(t *testing.T, env conf.Env) (*h.Process, string) {
 	return p, p.Await(`Submit with --master (\S+)\n`)
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.3000s", part, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text, part string) {
 	t.Helper()
 	if strings.Contains(text, part) {

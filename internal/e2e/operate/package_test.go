@@ -23,9 +23,9 @@ func TestPackageConfFolder(t *testing.T) {
 	settings := func(program string, more conf.Env) string {
 		return h.Run(t, env.With(more), program, "submit", "--dry-run", "true").Expect(0).Stdout()
 	}
-	contains(t, settings(root+"/usr/bin/ferro", nil), root+"/etc/ferro/ferro.toml")
-	contains(t, settings(root+"/usr/bin/ferro", conf.Env{"SPARK_HOME": root + "/unused"}), root+"/etc/ferro/ferro.toml")
-	contains(t, settings(root+"/usr/bin/ferro", conf.Env{"SPARK_HOME": root + "/used"}), root+"/used/conf/ferro.toml")
+	h.Contains(t, settings(root+"/usr/bin/ferro", nil), root+"/etc/ferro/ferro.toml")
+	h.Contains(t, settings(root+"/usr/bin/ferro", conf.Env{"SPARK_HOME": root + "/unused"}), root+"/etc/ferro/ferro.toml")
+	h.Contains(t, settings(root+"/usr/bin/ferro", conf.Env{"SPARK_HOME": root + "/used"}), root+"/used/conf/ferro.toml")
 	lacks(t, settings(root+"/usr/bin/ferro", conf.Env{"SPARK_CONF_DIR": t.TempDir()}), "ferro.toml")
 	lacks(t, settings(binary, nil), "ferro.toml")
 }

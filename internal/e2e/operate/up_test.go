@@ -30,7 +30,7 @@ func TestUpEndsItsJobs(t *testing.T) {
 			// With no worker to report it, a master knows the job's end only if it outlasted the last one.
 			master := h.Start(t, env, binary, "master")
 			status := h.Run(t, env, binary, "status", "--master", master.Await(`spark://[\d.:]+`), submissionID.FindString(submit.Stdout()+submit.Stderr()))
-			contains(t, status.Expect(0).Stdout(), "SUBMISSION")
+			h.Contains(t, status.Expect(0).Stdout(), "SUBMISSION")
 			lacks(t, status.Stdout(), "RUNNING")
 			lacks(t, status.Stdout(), "LAUNCHING")
 		})
@@ -40,16 +40,16 @@ func TestUpEndsItsJobs(t *testing.T) {
 func TestUpPrintsItsAddresses(t *testing.T) {
 	env := plain(t)
 	cluster, url := up(t, env)
-	contains(t, h.Run(t, env, binary, "status", "--master", url).Expect(0).Stdout(), "ALIVE", "0/2")
+	h.Contains(t, h.Run(t, env, binary, "status", "--master", url).Expect(0).Stdout(), "ALIVE", "0/2")
 	response := h.Must(http.Get(cluster.Await(`The web page is at (\S+)\n`) + "/v1/submissions/status/driver-0"))(t)
 	defer response.Body.Close()
-	contains(t, response.Header.Get("Content-Type"), "json")
+	h.Contains(t, response.Header.Get("Content-Type"), "json")
 }
 
 func TestUpStopsIfItsWorkerCannotStart(t *testing.T) {
 	env := plain(t)
 	p := h.Run(t, env, binary, "up", "--spark-home", t.TempDir()).Expect(1)
-	contains(t, p.Stderr(), "is not a Spark installation")
+	h.Contains(t, p.Stderr(), "is not a Spark installation")
 	lacks(t, p.Stdout(), "Submit with")
 }
 
@@ -61,7 +61,7 @@ func TestPythonClient(t *testing.T) {
 		return h.Run(t, env, append([]string{"python3", h.Path("examples/client.py"), url}, command...)...)
 	}
 	id := submissionID.FindString(client("sh", "-c", "echo héllo; exit 3").Expect(3).Stdout())
-	contains(t, h.Run(t, env, binary, "logs", "--master", url, id).Expect(0).Stdout(), "héllo\n")
+	h.Contains(t, h.Run(t, env, binary, "logs", "--master", url, id).Expect(0).Stdout(), "héllo\n")
 	client("true").Expect(0)
-	contains(t, client("no-such-program").Expect(1).Stderr(), "is not on the worker's PATH")
+	h.Contains(t, client("no-such-program").Expect(1).Stderr(), "is not on the worker's PATH")
 }

@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -122,20 +121,4 @@ func request(t testing.TB, client *http.Client, method, url string, status int) 
 func get(t testing.TB, url string) string {
 	t.Helper()
 	return request(t, http.DefaultClient, http.MethodGet, url, http.StatusOK)
-}
-
-func equal[V comparable](t *testing.T, what string, got, want V) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.3000s", part, text)
-		}
-	}
 }

@@ -54,26 +54,26 @@ func hasShape(t *testing.T, path string, got, sample any) {
 func TestWhatMonitoringReads(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
-	contains(t, get(t, c.web+"/json"), `"workers" : []`, `"status" : "ALIVE"`)
+	h.Contains(t, get(t, c.web+"/json"), `"workers" : []`, `"status" : "ALIVE"`)
 	_, worker := c.startWorker(4)
 	c.await(c.submit("runs", "sleep 600"), protocol.Submission_RUNNING)
 	c.startGoDriver()
 
 	for name, web := range map[string]string{"master": c.web, "worker": worker} {
 		hasShape(t, name, decode[any](t, get(t, web+"/json/")), decode[any](t, sample(t, name+".json")))
-		equal(t, name+"'s health", get(t, web+"/healthz")+get(t, web+"/readyz"), "ok\nok\n")
-		contains(t, get(t, web+"/metrics"), "ferro_"+name+"_cores 4\n", "ferro_"+name+"_cores_used 2\n", "process_cpu_seconds_total")
+		h.Equal(t, name+"'s health", get(t, web+"/healthz")+get(t, web+"/readyz"), "ok\nok\n")
+		h.Contains(t, get(t, web+"/metrics"), "ferro_"+name+"_cores 4\n", "ferro_"+name+"_cores_used 2\n", "process_cpu_seconds_total")
 	}
-	equal(t, "one field", fmt.Sprint(decode[any](t, get(t, c.web+"/json/coresused"))), "map[coresused:2]")
-	contains(t, get(t, c.web+"/json/activedrivers"), `"state":"RUNNING"`)
-	contains(t, get(t, c.web+"/json/clusterutilization"), `"coresutilization" : 50`, `"waitingDrivers" : 0`)
-	contains(t, get(t, c.web+"/metrics"), `ferro_master_submissions{state="RUNNING"} 1`, `ferro_master_submissions{state="FAILED"} 0`)
+	h.Equal(t, "one field", fmt.Sprint(decode[any](t, get(t, c.web+"/json/coresused"))), "map[coresused:2]")
+	h.Contains(t, get(t, c.web+"/json/activedrivers"), `"state":"RUNNING"`)
+	h.Contains(t, get(t, c.web+"/json/clusterutilization"), `"coresutilization" : 50`, `"waitingDrivers" : 0`)
+	h.Contains(t, get(t, c.web+"/metrics"), `ferro_master_submissions{state="RUNNING"} 1`, `ferro_master_submissions{state="FAILED"} 0`)
 
-	contains(t, get(t, c.web+"/metrics/master/prometheus/"), strings.Fields(sample(t, "master.series"))...)
-	contains(t, get(t, c.web+"/metrics/master/prometheus"), `metrics_master_aliveWorkers_Value{type="gauges"} 1`)
-	contains(t, get(t, c.web+"/metrics/master/json"), `"master.apps":{"value":1}`)
-	contains(t, get(t, worker+"/metrics/prometheus"), strings.Fields(sample(t, "worker.series"))...)
-	contains(t, get(t, worker+"/metrics/json/"), `"worker.coresFree":{"value":2}`, `"worker.executors":{"value":1}`)
+	h.Contains(t, get(t, c.web+"/metrics/master/prometheus/"), strings.Fields(sample(t, "master.series"))...)
+	h.Contains(t, get(t, c.web+"/metrics/master/prometheus"), `metrics_master_aliveWorkers_Value{type="gauges"} 1`)
+	h.Contains(t, get(t, c.web+"/metrics/master/json"), `"master.apps":{"value":1}`)
+	h.Contains(t, get(t, worker+"/metrics/prometheus"), strings.Fields(sample(t, "worker.series"))...)
+	h.Contains(t, get(t, worker+"/metrics/json/"), `"worker.coresFree":{"value":2}`, `"worker.executors":{"value":1}`)
 
 	c.Master.Signal(syscall.SIGKILL)
 	h.Eventually(t, "the worker misses its master", func() bool { return strings.Contains(get(t, worker+"/metrics"), "ferro_worker_registered 0") })
@@ -91,7 +91,7 @@ func TestOutcomesInJSON(t *testing.T) {
 		_, driver := c.register(name, "", name)
 		driver.Close()
 		c.AwaitApp(name, func(a *protocol.Application) bool { return a.State == protocol.Application_STOPPING })
-		contains(t, get(t, c.web+"/json/activeapps"), `"state":"RUNNING"`)
+		h.Contains(t, get(t, c.web+"/json/activeapps"), `"state":"RUNNING"`)
 		h.Must(0, launch.Send(&protocol.LaunchEnded{ExitCode: code}))(t)
 		h.Must(launch.Recv())(t)
 	}
@@ -103,8 +103,8 @@ func TestOutcomesInJSON(t *testing.T) {
 	for _, app := range state.CompletedApps {
 		outcomes[app["name"]] = fmt.Sprint(app["state"], " ", app["outcomeknown"])
 	}
-	equal(t, "applications", fmt.Sprint(outcomes), "map[bad:FAILED true good:FINISHED true unwatched:FINISHED false]")
-	equal(t, "the submission", state.CompletedDrivers[0]["state"], "FAILED")
+	h.Equal(t, "applications", fmt.Sprint(outcomes), "map[bad:FAILED true good:FINISHED true unwatched:FINISHED false]")
+	h.Equal(t, "the submission", state.CompletedDrivers[0]["state"], "FAILED")
 }
 
 func TestAnApplicationsLinkAndSeries(t *testing.T) {
@@ -122,8 +122,8 @@ func TestAnApplicationsLinkAndSeries(t *testing.T) {
 		}
 	}
 	series := regexp.MustCompile(`(?m)^metrics_application_Application_Detail_UI_\d+_(cores|runtime_ms)_Value\{type="gauges"\} \d+$`)
-	equal(t, "series", len(series.FindAllString(get(t, c.web+"/metrics/applications/prometheus"), -1)), 14)
-	contains(t, get(t, c.web+"/metrics/applications/json"), `.status":{"value":"WAITING"}`)
+	h.Equal(t, "series", len(series.FindAllString(get(t, c.web+"/metrics/applications/prometheus"), -1)), 14)
+	h.Contains(t, get(t, c.web+"/metrics/applications/json"), `.status":{"value":"WAITING"}`)
 }
 
 // A4
@@ -145,7 +145,7 @@ func TestAMonitor(t *testing.T) {
 		return net.Dial(network, address)
 	}}}
 	for _, path := range []string{"/", "/json/", "/metrics", "/readyz", "/submissions/" + id} {
-		equal(t, path+" has a drain button", strings.Contains(request(t, monitor, http.MethodGet, c.web+path, http.StatusOK), "/drain"), false)
+		h.Equal(t, path+" has a drain button", strings.Contains(request(t, monitor, http.MethodGet, c.web+path, http.StatusOK), "/drain"), false)
 	}
 	for _, path := range []string{"", "/events", "/stdout", "/stderr"} {
 		request(t, monitor, http.MethodGet, c.web+"/logs/"+id+"/0"+path, http.StatusForbidden)
@@ -165,9 +165,9 @@ func TestAStandby(t *testing.T) {
 	id := leader.submit("runs", "echo hello; sleep 600")
 	leader.await(id, protocol.Submission_RUNNING)
 
-	contains(t, get(t, standby), "stands by", id)
-	contains(t, get(t, standby+"/json/"), `"status" : "STANDBY"`, id)
-	contains(t, get(t, standby+"/metrics"), "ferro_master_leader 0", "ferro_master_cores 0")
+	h.Contains(t, get(t, standby), "stands by", id)
+	h.Contains(t, get(t, standby+"/json/"), `"status" : "STANDBY"`, id)
+	h.Contains(t, get(t, standby+"/metrics"), "ferro_master_leader 0", "ferro_master_cores 0")
 	request(t, http.DefaultClient, http.MethodGet, standby+"/readyz", http.StatusServiceUnavailable)
 	h.Eventually(t, "the log comes by way of the standby", func() bool { return get(t, standby+"/logs/"+id+"/0/stdout") == "hello\n" })
 	request(t, http.DefaultClient, http.MethodPost, standby+"/kill?id="+id, http.StatusOK)

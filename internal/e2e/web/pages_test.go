@@ -27,7 +27,7 @@ func TestFollowingAJob(t *testing.T) {
 	b.sees("#"+id, "submitted")
 	b.sees("#"+id, c.Status(id).Submissions[0].Reason)
 	b.sees("#"+id, markup)
-	equal(t, "elements from a name in a list", b.count("img, b"), "0")
+	h.Equal(t, "elements from a name in a list", b.count("img, b"), "0")
 
 	b.press("#" + id + " a")
 	b.sees("h1", markup)
@@ -35,7 +35,7 @@ func TestFollowingAJob(t *testing.T) {
 	c.startWorker(1)
 	b.sees(".heading .state", "running")
 	b.sees("#timeline", "Driver 0")
-	equal(t, "elements from a name on its page", b.count("img, b, #reason"), "0")
+	h.Equal(t, "elements from a name on its page", b.count("img, b, #reason"), "0")
 
 	b.press("#timeline .actions a")
 	b.sees("#stdout", "<b>one</b>\ncaf")
@@ -47,10 +47,10 @@ func TestFollowingAJob(t *testing.T) {
 	b.keys(" ")
 	b.sees("#log-note", "The log has ended")
 	b.sees(".heading .state", "exited")
-	equal(t, "the log", b.evaluate("stdout.textContent"), "<b>one</b>\ncafé\n")
-	equal(t, "elements from a log", b.count("b"), "0")
-	equal(t, "the whole of stdout", get(t, c.web+"/logs/"+id+"/0/stdout"), "<b>one</b>\ncafé\n")
-	equal(t, "the whole of stderr", get(t, c.web+"/logs/"+id+"/0/stderr"), "warned\n")
+	h.Equal(t, "the log", b.evaluate("stdout.textContent"), "<b>one</b>\ncafé\n")
+	h.Equal(t, "elements from a log", b.count("b"), "0")
+	h.Equal(t, "the whole of stdout", get(t, c.web+"/logs/"+id+"/0/stdout"), "<b>one</b>\ncafé\n")
+	h.Equal(t, "the whole of stderr", get(t, c.web+"/logs/"+id+"/0/stderr"), "warned\n")
 
 	b.press("h1 a")
 	b.sees(".heading .state", "finished")
@@ -75,7 +75,7 @@ func TestAFloodInALog(t *testing.T) {
 	h.WriteFile(t, gate, "")
 	b.sees("#log-note", "The log has ended")
 	b.sees("#stdout.cut", "5000000\nlast")
-	equal(t, "the page keeps only the end", b.evaluate("stdout.textContent.length <= 1 << 20"), "true")
+	h.Equal(t, "the page keeps only the end", b.evaluate("stdout.textContent.length <= 1 << 20"), "true")
 }
 
 func TestKillAndDrain(t *testing.T) {
@@ -103,7 +103,7 @@ func TestKillAndDrain(t *testing.T) {
 	b.sees("dialog[open]", second)
 	b.keys(kb.Tab + kb.Enter)
 	b.sees("#"+second, "killed")
-	equal(t, "its state", c.Status(second).Submissions[0].State, protocol.Submission_KILLED)
+	h.Equal(t, "its state", c.Status(second).Submissions[0].State, protocol.Submission_KILLED)
 
 	row := fmt.Sprintf("[id=%q]", worker)
 	b.press(row + " button")
@@ -124,14 +124,14 @@ func TestSearchAndPaging(t *testing.T) {
 	b.visit(c.web + "/submissions")
 	b.keys("/" + kb.Backspace + "r&d" + kb.Enter) // chromedp types even a key that the page has taken.
 	b.sees("main .heading", "53 submitted")
-	equal(t, "rows of the first page", b.count("tr[id]"), "50")
+	h.Equal(t, "rows of the first page", b.count("tr[id]"), "50")
 	b.press("#next")
 	b.sees(".pager", "Page 2 of 2")
 	b.sees("tr[id]", "R&D 50")
-	equal(t, "rows of the last page", b.count("tr[id], #next"), "3")
+	h.Equal(t, "rows of the last page", b.count("tr[id], #next"), "3")
 
 	for _, path := range []string{"/workers?page=99999999999999999999", "/applications?page=-1", "/?q=%ff"} {
-		contains(t, get(t, c.web+path), "None")
+		h.Contains(t, get(t, c.web+path), "None")
 	}
 	for _, path := range []string{"/app/", "/app/?appId=%ff", "/submissions/nothing", "/logs/" + c.submit("", "true") + "/0"} {
 		request(t, http.DefaultClient, http.MethodGet, c.web+path, http.StatusNotFound)
@@ -169,11 +169,11 @@ func TestSigningInAndOtherOrigins(t *testing.T) {
 	attack(c.web)
 	b.press("button")
 	b.sees("body", "a page of another site")
-	equal(t, "submissions", fmt.Sprint(c.Status("").SubmissionCounts), "map[SUBMITTED:1]")
+	h.Equal(t, "submissions", fmt.Sprint(c.Status("").SubmissionCounts), "map[SUBMITTED:1]")
 
 	b.visit(named(c.web))
 	attack(named(c.web))
-	equal(t, "submissions after the same from its own page", fmt.Sprint(c.Status("").SubmissionCounts), "map[KILLED:1 SUBMITTED:1]")
+	h.Equal(t, "submissions after the same from its own page", fmt.Sprint(c.Status("").SubmissionCounts), "map[KILLED:1 SUBMITTED:1]")
 }
 
 func TestAGoDriversPage(t *testing.T) {
@@ -189,5 +189,5 @@ func TestAGoDriversPage(t *testing.T) {
 	b.press(".heading .button")
 	b.sees("#stages + div", "7/7")
 	b.sees(".facts", id)
-	equal(t, "it has the master's look", b.evaluate("document.querySelector('style').textContent") == look, true)
+	h.Equal(t, "it has the master's look", b.evaluate("document.querySelector('style').textContent") == look, true)
 }
