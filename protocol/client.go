@@ -72,7 +72,7 @@ func (c Client) Connect(ctx context.Context) (*Session, error) {
 		case <-stragglers:
 			return nil, worst
 		case err := <-failures:
-			if worst == nil || Unreachable(worst) || errors.Is(worst, ErrNoMaster) && !Unreachable(err) || !Temporary(err) {
+			if worst == nil || telling(err) > telling(worst) {
 				worst = err
 			}
 			// One that stands by may lead soon, and a silent one must not hold up the next try.
@@ -82,6 +82,19 @@ func (c Client) Connect(ctx context.Context) (*Session, error) {
 		}
 	}
 	return nil, worst
+}
+
+// telling ranks a failure to connect by how much it says of the cluster.
+func telling(err error) int {
+	switch {
+	case !Temporary(err):
+		return 3
+	case Unreachable(err):
+		return 0
+	case errors.Is(err, ErrNoMaster):
+		return 1
+	}
+	return 2
 }
 
 // Unreachable reports whether err is a dial that failed, so that nothing was sent. From [Client.Connect], which

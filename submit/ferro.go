@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/launcher/option"
 	"github.com/ferro-launch/ferro/protocol"
@@ -114,12 +115,31 @@ func (c *ferroCluster) kill(ctx context.Context, id string) (spark.Reply, error)
 }
 
 func (c *ferroCluster) follow(ctx context.Context, id string) (*protocol.LaunchEnded, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// The master keeps the timeout. But if it or the worker is away, that is no reason to wait for ever.
+	limit := protocol.Forever
+	if c.s.Timeout > 0 {
+		limit = max(c.s.Timeout, c.s.Timeout+conf.StopGrace.Get(c.s.Conf)+conf.ConnectTimeout.Get(c.s.Conf))
+	}
+	overdue := time.AfterFunc(limit, func() { cancel(errTimeout) })
+	defer overdue.Stop()
 	follower := protocol.Follower{Client: c.client, ID: id, Noticed: c.console.notify, Stdout: c.console.Stdout, Stderr: c.console.Stderr}
-	if h := c.console.handle; h != nil {
-		follower.Changed = func(status *protocol.Status) { h.backend.Send(status.Progress()) }
+	follower.Changed = func(status *protocol.Status) {
+		if status.Final() { // Its output may take any time.
+			overdue.Stop()
+		}
+		if h := c.console.handle; h != nil {
+			h.backend.Send(status.Progress())
+		}
 	}
 	status, err := follower.Follow(ctx)
-	if err != nil {
+	if errors.Is(err, errTimeout) {
+		return &protocol.LaunchEnded{
+			ExitCode: protocol.TimedOut, Lost: true,
+			Reason: "its --timeout has passed, and the master has not said that it ended: `ferro wait " + id + "` gives its outcome",
+		}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	return status.Outcome(), nil

@@ -36,7 +36,11 @@ var statusCommand = clientCommand(&cli.Command{
 	}
 	request := &protocol.GetStatus{Id: id, Search: strings.ToValidUTF8(c.String("search"), ""), Limit: int32(limit), Skip: int32(c.Int("skip"))}
 	status, err := protocol.Ask[*protocol.Status](c.Context, client, request)
-	if refusal, _ := errors.AsType[*protocol.Refusal](err); refusal.GetRetry() { // Another master is about to lead.
+	starting := errors.Is(err, protocol.ErrNoMaster)
+	if starting { // As after `ferro up &`. One that is down should be reported at once.
+		client.Patience = min(client.Patience, time.Second)
+	}
+	if refusal, _ := errors.AsType[*protocol.Refusal](err); starting || refusal.GetRetry() { // Or another master is about to lead.
 		status, err = protocol.Insist[*protocol.Status](c.Context, client, stillTrying, request)
 	}
 	if err != nil {

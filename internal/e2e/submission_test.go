@@ -130,6 +130,18 @@ func TestHowASubmissionEnds(t *testing.T) {
 	h.Equal(t, "a supervised job", wait("--supervise", "sh", "-c", `echo x >>"$0"; wc -l <"$0"; [ "$(wc -l <"$0")" = 2 ]`, count).Expect(0).Stdout(), "1\n2\n")
 }
 
+func TestATimeoutEndsTheWaitWithNoMaster(t *testing.T) {
+	env := plain(t)
+	cluster, _ := ready(t, env)
+	p := h.Start(t, env, cluster.Submit("--wait", "--timeout", "2s", "-c", "spark.ferro.stopGrace=200ms", "-c", "spark.ferro.connectTimeout=1s", "sleep", "999")...)
+	id := p.Await(`submitted as (\S+)\n`)
+	cluster.Master.Signal(syscall.SIGKILL)
+	p.Expect(124)
+	cluster.RestartMaster(syscall.SIGKILL)
+	cluster.Run("wait", id).Expect(124)
+	h.Equal(t, "processes", len(h.Running(env, "999")), 0)
+}
+
 // Rule Q3.
 func TestLogsAreWholeThroughRestarts(t *testing.T) {
 	env := plain(t)
