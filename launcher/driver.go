@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/launcher/pyhook"
 	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/launcher/shim"
 	"github.com/ferro-launch/ferro/launcher/startup"
@@ -122,6 +123,9 @@ func (s *Submission) sparkDriver(ctx context.Context, launch Launch) (*Driver, e
 	d.Unbuilt, d.Uncached = startup.Use(s.Conf, command, "")
 	d.Spec = command.Spec(redactor, launch.Dir)
 	d.Spec.Files[launch.properties()] = conf.FormatProperties(settings)
+	if s.Kind == Python && s.RunsDriver() && !s.IsGateway() {
+		pyhook.PassStdin(&d.Spec, command.Env, launch.Dir)
+	}
 	if len(launch.Resources) > 0 {
 		d.Spec.Files[resourcesFile] = resource.File("spark.driver", launch.Resources)
 	}
@@ -158,16 +162,21 @@ func (s *Submission) executable(ctx context.Context, launch Launch) (*Driver, er
 	if conf.MasterAddress.IsSet(s.Conf) {
 		env["MASTER"] = settings[conf.MasterAddress.Key]
 	}
-	name := s.Options.App
-	path, err := findExecutable(name)
-	if isGoPackage(name) {
-		path, err = goBinary(name)
-		name = path // The folder may be ".", which names no program.
-	}
+	path, name, err := s.program()
 	return &Driver{Spec: shim.Spec{
 		Path: path, Args: append([]string{name}, s.Options.AppArgs...), Env: env.List(),
 		Files: map[string]string{launch.properties(): conf.FormatProperties(settings)},
 	}}, err
+}
+
+// program returns the file that an executable application runs, and the name that it runs by.
+func (s *Submission) program() (path, name string, err error) {
+	if isGoPackage(s.Options.App) {
+		path, err = goBinary(s.Options.App)
+		return path, path, err // The folder may be ".", which names no program.
+	}
+	path, err = findExecutable(s.Options.App)
+	return path, s.Options.App, err
 }
 
 // settingsForSpark returns what Spark would have read from --conf and its files, and Ferro's additions.

@@ -158,6 +158,19 @@ func TestAnInstalledPySparkAndPathsWithSpaces(t *testing.T) {
 	h.Contains(t, p.Stderr(), "Spark: 4.1.2 in "+dir+"/pyspark\nStart-up cache: used")
 }
 
+func TestAPythonDriverHasStdin(t *testing.T) {
+	env, dir := withSpark(t), t.TempDir()
+	env["TMPDIR"] = filepath.Dir(h.WriteFile(t, dir+"/"+strings.Repeat("long", 30)+"/file", ""))
+	env["PYTHONPATH"] = filepath.Dir(h.WriteFile(t, dir+"/own/sitecustomize.py", "mine = 'mine'"))
+	job := h.WriteFile(t, dir+"/job.py", `import os, pyspark, sitecustomize, sys
+print(pyspark.SparkContext().parallelize(sys.stdin.read().split(), 1).map(str.upper).collect())
+print(sitecustomize.mine, "ferro-launch" in str([sys.path, os.environ["PYTHONPATH"], os.getcwd()]))`)
+	p := h.Start(t, env, submit(job)...)
+	fmt.Fprintln(p.Input, "a b")
+	p.Input.Close()
+	h.Equal(t, "output", p.Expect(0).Stdout(), "['A', 'B']\nmine False\n")
+}
+
 func TestAHostNameThatSparkCannotUse(t *testing.T) {
 	asRoot(t)
 	p := h.Run(t, withSpark(t), append([]string{"unshare", "--uts", "--net", "sh", "-c", `ip link set lo up && echo ci_runner_7 >/proc/sys/kernel/hostname && exec "$@"`, "sh"},

@@ -38,6 +38,8 @@ type Spec struct {
 	Attached bool
 	// Piped puts a pipe before each output. If that were a file, the command would empty it by opening /dev/stderr.
 	Piped bool
+	// StdinSocket, if set, is a path in a private folder. The first to connect there is sent the command's stdin.
+	StdinSocket string
 	// Record, if set, names a new file in which the shim keeps the command's fate. The command then outlives its
 	// owner, for as long as Lease lasts: see [Attach].
 	Record string

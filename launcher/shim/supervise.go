@@ -57,6 +57,9 @@ func supervise(fd int) {
 	if err == nil && o.Piped {
 		files, finish, err = pipeOutputs()
 	}
+	if o.StdinSocket != "" {
+		_ = offerStdin(o.StdinSocket) // Without it a Python driver has no input, as in Spark.
+	}
 	if err == nil && !lapsed() {
 		pid, err = start(o, files)
 	}

@@ -1,4 +1,4 @@
-"""Spares the Python processes of a Spark job three kinds of waste, and then takes itself off the path.
+"""Spares the Python processes of a Spark job three kinds of waste.
 
 The same modules load from the same files. Whatever it does not find as it expects, it leaves alone.
 """
@@ -90,17 +90,6 @@ def poll_often() -> None:
             setattr(server, "serve_forever", functools.partialmethod(server.serve_forever, POLL_SECONDS))  # noqa: B010
 
 
-def main() -> None:
-    for name, wrap in ("_compile_source", keep_compiled), ("_read_directory", keep_listed):
-        if hasattr(zipimport, name):
-            setattr(zipimport, name, wrap(getattr(zipimport, name)))
-    sys.path[:] = [entry for entry in sys.path if entry != HERE]
-    entries = [entry for entry in os.environ.pop("PYTHONPATH", HERE).split(os.pathsep) if entry != HERE]
-    if entries:
-        os.environ["PYTHONPATH"] = os.pathsep.join(entries)
-    # This interpreter's own comes next. If it has none, the error is the one that Python expects.
-    del sys.modules[__name__]
-    __import__(__name__)
-
-
-main()
+for name, wrap in ("_compile_source", keep_compiled), ("_read_directory", keep_listed):
+    if hasattr(zipimport, name):
+        setattr(zipimport, name, wrap(getattr(zipimport, name)))
