@@ -65,6 +65,13 @@ func TestTheCacheChangesNoResource(t *testing.T) {
 	h.Equal(t, "resources", answers[0], answers[1])
 }
 
+func TestTheCacheUnlocksNoOption(t *testing.T) {
+	env := withSpark(t)
+	job := submit("--driver-java-options", "-XX:+DebugNonSafepoints", "--class", "Sum", h.Jobs(t))
+	h.Contains(t, h.Run(t, env, job...).Expect(1).Stderr(), "must be enabled via")
+	h.Run(t, env.With(conf.Env{"JAVA_TOOL_OPTIONS": "-XX:+UnlockDiagnosticVMOptions"}), job...).Expect(0)
+}
+
 // This one also covers Java 21, and a machine with no Python.
 func TestOneBuilderBuildsTheCacheInTheBackground(t *testing.T) {
 	env := withSpark(t).With(conf.Env{"XDG_CACHE_HOME": t.TempDir(), "PYSPARK_PYTHON": "false", "JAVA_HOME": os.Getenv("FERRO_TEST_JAVA21")})

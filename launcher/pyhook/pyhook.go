@@ -8,14 +8,15 @@ import (
 	"github.com/ferro-launch/ferro/conf"
 )
 
-// Name is that of a hook's file, which Python imports as it starts.
-const Name = "sitecustomize.py"
+//go:embed sitecustomize.py
+var loader string
 
-//go:embed leave.py
-var leave string
+// A File is one of those in a hook's folder.
+type File struct{ Name, Text string }
 
-// Source returns the text of a hook that runs code, and then leaves the path and the environment as they were.
-func Source(code string) string { return code + "\n" + leave }
+// Files returns a hook that runs code, and then leaves the path and the environment as they were. The last file
+// needs the others.
+func Files(code string) []File { return []File{{"_ferro_hook.py", code}, {"sitecustomize.py", loader}} }
 
 // Use puts the hook in dir ahead of any others of env, unless PYTHONPATH cannot name that folder.
 func Use(env conf.Env, dir string) {

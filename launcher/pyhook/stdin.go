@@ -15,5 +15,8 @@ var stdin string
 // stdin. dir is a private folder.
 func PassStdin(spec *shim.Spec, env conf.Env, dir string) {
 	Use(env, dir)
-	spec.Env, spec.Files[filepath.Join(dir, Name)], spec.StdinSocket = env.List(), Source(stdin), filepath.Join(dir, "stdin")
+	spec.Env, spec.StdinSocket = env.List(), filepath.Join(dir, "stdin")
+	for _, file := range Files(stdin) {
+		spec.Files[filepath.Join(dir, file.Name)] = file.Text
+	}
 }

@@ -88,19 +88,23 @@ func (e *Entry) namesPath(archiveSize int64) string {
 	return filepath.Join(e.Dir, fmt.Sprintf("%s-%d", namesFile, archiveSize))
 }
 
+// optionFiles matches the JVM options that read others from a file, which could hold any.
+const optionFiles = `-XX:VMOptionsFile|-XX:Flags=|(?:^|\s)@`
+
 // ownSharing matches the JVM options with which the archive would clash or be refused: the user's own
-// class-data settings, and those that change the layout of objects or the JDK's classes. A file of
-// options could hold any of them.
-var ownSharing = regexp.MustCompile(`-Xshare|SharedArchiveFile|ArchiveClassesAtExit|DumpLoadedClassList|-XX:AOT|` +
-	`-Xbootclasspath|--patch-module|--upgrade-module-path|--limit-modules|java\.system\.class\.loader|` +
-	`-XX:VMOptionsFile|-XX:Flags=|(?:^| )@|-XX:-UseCompressed|UseZGC|ObjectAlignmentInBytes|CompactObjectHeaders|-XX:-CompactStrings`)
+// class-data settings, and those that change the layout of objects, the JDK's classes or how jars are read.
+var ownSharing = regexp.MustCompile(`-Xshare|SharedArchiveFile|ArchiveClassesAtExit|ArchiveRelocationMode|DumpLoadedClassList|-XX:AOT|-Xlog:[^\s:]*cds|` +
+	`-Xbootclasspath|--patch-module|--upgrade-module-path|--limit-modules|java\.system\.class\.loader|jdk\.util\.jar\.|` +
+	`-XX:-UseCompressed|UseZGC|ObjectAlignmentInBytes|CompactObjectHeaders|-XX:-CompactStrings|` + optionFiles)
 
 // ownCompiling matches the options of a user who tunes the JVM's compilers.
-var ownCompiling = regexp.MustCompile(`-XX:[+-]?(Tier|Compil)|-Xint|-Xcomp`)
+var ownCompiling = regexp.MustCompile(`-XX:[+-]?(Tier|Compil)|-Xint|-Xcomp|` + optionFiles)
 
 func allOptions(c *jvm.Command) string {
 	return strings.Join(append([]string{c.Env["JAVA_TOOL_OPTIONS"], c.Env["JDK_JAVA_OPTIONS"], c.Env["_JAVA_OPTIONS"]}, c.Options...), " ")
 }
+
+const unlockOptions = "-XX:+UnlockDiagnosticVMOptions"
 
 // maxHeap is about where the JVM stops compressing pointers, and so refuses the archive.
 const maxHeap = 31 * conf.GiB
@@ -127,13 +131,17 @@ func (e *Entry) Apply(c *jvm.Command, dir string) error {
 	}
 	// Their plain names follow the jars, for code that reads java.class.path itself. The loader skips repeats.
 	c.Front, c.Back = front, slices.Concat(c.Front, c.Back)
-	c.Options = append([]string{
+	options := []string{
 		"-XX:SharedArchiveFile=" + filepath.Join(e.Dir, archiveFile),
-		// At the address that it was made for, the archive needs no patching, and JVMs share its pages.
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:ArchiveRelocationMode=0",
 		// Should the JVM refuse it after all, it must not say so on the application's stdout.
 		"-Xlog:cds*=off",
-	}, c.Options...)
+		// At the address that it was made for, the archive needs no patching, and JVMs share its pages.
+		unlockOptions, "-XX:ArchiveRelocationMode=0",
+	}
+	if !strings.Contains(allOptions(c), unlockOptions) {
+		options = append(options, "-XX:-UnlockDiagnosticVMOptions")
+	}
+	c.Options = append(options, c.Options...)
 	_ = os.Chtimes(e.Dir, time.Time{}, time.Now()) // for eviction
 	return nil
 }

@@ -32,7 +32,8 @@ const maxNames = 50_000
 // versioned matches the prefix under which a multi-release jar keeps a class.
 var versioned = regexp.MustCompile(`^META-INF/versions/\d+/`)
 
-var addsEntries = regexp.MustCompile(`(?im)^Class-Path: *\S`)
+// addsEntries matches a manifest's Class-Path, unless it is empty. A line that starts with a space continues the last.
+var addsEntries = regexp.MustCompile(`(?im)(?:^|\r)Class-Path:(?:(?:\r\n|\r|\n)? )*\S`)
 
 // hashClass returns the hash of a file's name, if it is a class. It ignores case, as some file systems do.
 func hashClass(name string) (uint64, bool) {
@@ -144,7 +145,9 @@ func entryNames(path string, visit func(name string) error) error {
 		return errors.New("its manifest adds to the class path")
 	}
 	for _, file := range jar.File {
-		if err := visit(file.Name); err != nil {
+		if file.Name == "META-INF/INDEX.LIST" {
+			return errors.New("its index may add to the class path")
+		} else if err := visit(file.Name); err != nil {
 			return err
 		}
 	}

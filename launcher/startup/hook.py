@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 HERE = os.path.dirname(__file__)
-SPARK = os.path.join(os.environ.get("SPARK_HOME") or os.devnull, "")
+# Spark's own archives. Users' may lie elsewhere in its home, and a home of Ferro's links to the real one.
+HOME = os.environ.get("SPARK_HOME") or os.devnull
+FOLDERS = [os.path.join(HOME, name) for name in ("python/lib", "jars")]
+SPARK = tuple(os.path.join(spelt, "") for folder in FOLDERS for spelt in (folder, os.path.realpath(folder)))
 POLL_SECONDS = 0.02
 
 

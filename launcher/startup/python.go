@@ -22,21 +22,31 @@ func UsePython(settings *conf.Conf, env conf.Env) {
 	if !conf.StartupCache.Get(settings) {
 		return
 	}
-	hook := []byte(pyhook.Source(pythonCode))
-	dir, err := private.CacheDir(fmt.Sprintf("python/%.6x", sha256.Sum256(hook)))
+	files := pyhook.Files(pythonCode)
+	dir, err := private.CacheDir(fmt.Sprintf("python/%.6x", sha256.Sum256(fmt.Append(nil, files))))
+	for _, file := range files {
+		if err == nil {
+			err = place(filepath.Join(dir, file.Name), file.Text)
+		}
+	}
+	if err == nil {
+		pyhook.Use(env, dir)
+	}
+}
+
+// place makes a file appear whole, unless it is there.
+func place(path, text string) error {
+	if info, err := os.Stat(path); err == nil && info.Size() == int64(len(text)) {
+		return nil
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-")
 	if err != nil {
-		return
+		return err
 	}
-	path := filepath.Join(dir, pyhook.Name)
-	if info, err := os.Stat(path); err != nil || info.Size() != int64(len(hook)) {
-		draft, err := os.CreateTemp(dir, ".draft-")
-		if err != nil {
-			return
-		}
-		defer os.Remove(draft.Name())
-		if _, err = draft.Write(hook); errors.Join(err, draft.Close()) != nil || os.Rename(draft.Name(), path) != nil {
-			return
-		}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(text)
+	if err = errors.Join(err, draft.Close()); err != nil {
+		return err
 	}
-	pyhook.Use(env, dir)
+	return os.Rename(draft.Name(), path)
 }

@@ -20,12 +20,14 @@ func TestPythonSeesNoDifference(t *testing.T) {
 		file, _ := archive.Create("library.py")
 		_, err := file.Write([]byte("def answer(): return " + answer))
 		check(t, err, archive.Close())
-		write(t, spark+"/library.zip", data.String())
+		write(t, spark+"/python/lib/library.zip", data.String())
 	}
 	write(t, own+"/sitecustomize.py", "print('mine')")
 	const script = `import library, os, sitecustomize, sys
 print(library.answer(), library.__file__, library.answer.__code__.co_filename, sitecustomize.__file__, sys.path, os.environ["PYTHONPATH"])`
-	plain := conf.Env{"SPARK_HOME": spark, "PYTHONPATH": spark + "/library.zip:" + own, "PATH": os.Getenv("PATH"), "HOME": os.Getenv("HOME")}
+	linked := t.TempDir() // as a home is
+	check(t, os.Symlink(spark+"/python", linked+"/python"))
+	plain := conf.Env{"SPARK_HOME": linked, "PYTHONPATH": spark + "/python/lib/library.zip:" + own, "PATH": os.Getenv("PATH"), "HOME": os.Getenv("HOME")}
 	fast := plain.With(nil)
 	UsePython(&conf.Conf{}, fast)
 	run := func(env conf.Env) string {
@@ -51,4 +53,10 @@ print(library.answer(), library.__file__, library.answer.__code__.co_filename, s
 	compare("with that cut short", 1)
 	library("2")
 	compare("with a new source", 2)
+
+	check(t, os.Rename(spark+"/python/lib/library.zip", linked+"/library.zip"))
+	for _, env := range []conf.Env{plain, fast} {
+		env["PYTHONPATH"] += ":" + linked + "/library.zip"
+	}
+	compare("with a user's archive in Spark's home", 2)
 }

@@ -36,7 +36,10 @@ func jar(t *testing.T, path string, names ...string) string {
 	var data strings.Builder
 	archive := zip.NewWriter(&data)
 	for _, name := range names {
-		_, err := archive.Create(name)
+		name, text, _ := strings.Cut(name, "=")
+		file, err := archive.Create(name)
+		check(t, err)
+		_, err = file.Write([]byte(text))
 		check(t, err)
 	}
 	check(t, archive.Close())
@@ -122,6 +125,14 @@ func TestTheArchiveIsUsedOnlyWhenNoClassCollides(t *testing.T) {
 		{entry: dir + "/absent"},
 		{entry: "absent/*"},
 		{entry: jar(t, dir+"/driver.jar", "META-INF/MANIFEST.MF", "mine/C.class")},
+		{entry: jar(t, dir+"/empty.jar", "META-INF/MANIFEST.MF=Class-Path: \r\nName: x\r\n")},
+		{entry: jar(t, dir+"/path.jar", "META-INF/MANIFEST.MF=A: b\rclass-path: x.jar\r"), why: "adds to the class path"},
+		{entry: jar(t, dir+"/folded.jar", "META-INF/MANIFEST.MF=Class-Path: \r\n x.jar\r\n"), why: "adds to the class path"},
+		{entry: jar(t, dir+"/indexed.jar", "META-INF/INDEX.LIST"), why: "its index"},
+		{entry: dir + "/absent", option: "-Djdk.util.jar.enableMultiRelease=false", why: "jdk.util.jar. rules it out"},
+		{entry: dir + "/absent", option: "-XX:ArchiveRelocationMode=1", why: "ArchiveRelocationMode rules it out"},
+		{entry: dir + "/absent", option: "-Xlog:gc,cds", why: "cds rules it out"},
+		{entry: dir + "/absent", option: "-Xlog:gc:file=cds"},
 		{entry: folder("B.class"), why: "both have B.class"},
 		{entry: linked, why: "both have org/A.class"},
 		{entry: filepath.Dir(jar(t, dir+"/lib/x.jar", "org/A.class")) + "/*", why: "both have org/A.class"},
@@ -154,6 +165,16 @@ func TestTheOffSwitch(t *testing.T) {
 		settings.Add(conf.Value{Key: conf.StartupCache.Key, Text: text})
 		if unbuilt, why := Use(settings, command, ""); unbuilt != nil || (why == nil) != on || (len(command.Options) > 0) != on || command.HoldJIT != on {
 			t.Errorf("%s: got %+v, %v", text, command, why)
+		}
+	}
+}
+
+func TestTheCompilersAreLeftToAUserWhoMayTuneThem(t *testing.T) {
+	java, spark := installed(t)
+	for option, held := range map[string]bool{"-Da=b@c": true, "-XX:Tier3DelayOn=5": false, "@file": false, "-XX:VMOptionsFile=file": false} {
+		command := &jvm.Command{Java: java, Spark: spark, Env: conf.Env{"JDK_JAVA_OPTIONS": "-ea\n" + option}}
+		if _, _ = Use(&conf.Conf{}, command, ""); command.HoldJIT != held {
+			t.Errorf("%s: held is %v", option, command.HoldJIT)
 		}
 	}
 }
