@@ -36,15 +36,15 @@ const (
 	steadyWork = 500 * time.Millisecond
 	maxHold    = 20 * time.Second
 	sampling   = 100 * time.Millisecond
-
-	bootTimeout = 5 * time.Second
 )
 
 // Hold holds back the JVM that a child process is about to become, and returns when it has let go.
-func Hold(pid int) error {
+func Hold(pid int) error { return hold(pid, time.Now().Add(maxHold)) }
+
+func hold(pid int, deadline time.Time) error {
 	process := fmt.Sprintf("/proc/%d", pid)
 	// By the time it has compilers, the JVM has checked its flags. It would refuse these values.
-	compiler, err := waitForCompiler(process)
+	compiler, err := waitForCompiler(process, deadline)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func Hold(pid int) error {
 	if vm.err != nil {
 		return vm.err
 	}
-	waitForSteadyWork(process, compiler)
+	waitForSteadyWork(process, compiler, deadline)
 	for name, flag := range held {
 		vm.setInt64(flags[name], flag.usual)
 	}
@@ -74,8 +74,8 @@ func Hold(pid int) error {
 }
 
 // waitForCompiler returns the folder of the JVM's quick compiler thread.
-func waitForCompiler(process string) (string, error) {
-	for start := time.Now(); time.Since(start) < bootTimeout; time.Sleep(10 * time.Millisecond) {
+func waitForCompiler(process string, deadline time.Time) (string, error) {
+	for ; time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		threads, err := os.ReadDir(process + "/task")
 		if err != nil {
 			return "", err
@@ -90,16 +90,18 @@ func waitForCompiler(process string) (string, error) {
 	return "", fmt.Errorf("%s has no compiler thread", process)
 }
 
-func waitForSteadyWork(process, compiler string) {
+func waitForSteadyWork(process, compiler string, deadline time.Time) {
 	var steady, total, compiling time.Duration
-	for start := time.Now(); steady < steadyWork && time.Since(start) < maxHold; {
+	for steady < steadyWork && time.Now().Before(deadline) {
 		time.Sleep(sampling)
 		newTotal, newCompiling := cpuTime(process), cpuTime(compiler)
 		if newTotal < total {
 			return // It has ended.
 		}
-		// A mostly idle sample says nothing: the JVM is waiting for its first work, or for Python.
-		if spent := newTotal - total; spent >= sampling/2 && newCompiling-compiling < spent/10 {
+		spent := newTotal - total
+		if spent < sampling/2 { // That is too little to judge by, as when the JVM is idle or the machine busy.
+			continue
+		} else if newCompiling-compiling < spent/10 {
 			steady += spent
 		}
 		total, compiling = newTotal, newCompiling

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 )
 
 // A JVM that is idle stays held, and one that works steadily is let go. The JVM itself reports the flag.
@@ -20,15 +21,18 @@ func TestHoldEndsWithSteadyWork(t *testing.T) {
 	}
 	defer java.Wait() //nolint:errcheck // It ends with its input.
 	defer input.Close()
-	released := make(chan error, 1)
-	go func() { released <- Hold(java.Process.Pid) }()
 	answers := bufio.NewScanner(output)
-	for _, order := range []string{"idle -1", "work 5"} {
+	ask := func(order string) {
 		fmt.Fprintln(input, order)
 		if answers.Scan(); answers.Text() != "seen" {
 			t.Fatalf("%s: got %q", order, answers.Text())
 		}
 	}
+	ask("idle 5")
+	released := make(chan error, 1)
+	go func() { released <- hold(java.Process.Pid, time.Now().Add(time.Hour)) }()
+	ask("idle -1")
+	ask("work 5")
 	if err := <-released; err != nil {
 		t.Error(err)
 	}
@@ -42,7 +46,7 @@ func TestHoldLeavesAUsersFlagAlone(t *testing.T) {
 	if err := java.Start(); err != nil {
 		t.Fatal(err)
 	}
-	if err := Hold(java.Process.Pid); err == nil || !strings.Contains(err.Error(), "Tier3DelayOn is not at its default") {
+	if err := hold(java.Process.Pid, time.Now().Add(time.Hour)); err == nil || !strings.Contains(err.Error(), "Tier3DelayOn is not at its default") {
 		t.Errorf("got %v", err)
 	}
 	fmt.Fprintln(input, "idle 7")

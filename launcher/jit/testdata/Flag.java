@@ -2,7 +2,7 @@ import com.sun.management.HotSpotDiagnosticMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.Scanner;
 
-/** For each line "idle VALUE" or "work VALUE", does that until Tier3DelayOn has the value, or for 15 s. */
+/** For each line "idle VALUE" or "work VALUE", does that until Tier3DelayOn has the value, or for 5 minutes. */
 public final class Flag {
   private static volatile long sink;
 
@@ -13,7 +13,7 @@ public final class Flag {
     for (Scanner in = new Scanner(System.in); in.hasNext(); ) {
       boolean work = in.next().equals("work");
       String wanted = in.next();
-      long deadline = System.nanoTime() + 15_000_000_000L;
+      long deadline = System.nanoTime() + 300_000_000_000L;
       boolean seen = false;
       while (!seen && System.nanoTime() < deadline) {
         for (int i = 0; work && i < 5_000_000; i++) {
