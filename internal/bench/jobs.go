@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -23,18 +24,30 @@ func python(name string) func(*bench) []string {
 func jobRows() (rows []row) {
 	for _, cold := range []bool{false, true} {
 		for _, job := range []struct {
-			name string
-			args func(*bench) []string
-		}{{"Java", java}, {"PySpark", python("rdd.py")}, {"SQL", python("sql.py")}} {
+			name, want string
+			args       func(*bench) []string
+			warmOnly   bool
+		}{
+			{name: "Java job", want: h.SumOutput(), args: java},
+			{name: "PySpark job", want: h.SumOutput(), args: python("rdd.py")},
+			{name: "SQL job in Python", want: h.SumOutput(), args: python("sql.py")},
+			{name: "SQL job in Python, unlike the training", want: "visits: 50000", args: python("sessions.py"), warmOnly: true},
+			{name: "SQL job in Java, unlike the training", want: "9 rows, 49999 at most", warmOnly: true, args: func(b *bench) []string {
+				return []string{"--class", "Orders", h.Jobs(b)}
+			}},
+		} {
+			if cold && job.warmOnly {
+				continue
+			}
 			for _, place := range []string{"`local[2]`", "running cluster"} {
-				r := row{name: "Short " + job.name + " job, " + place, target: 2, prepare: func(b *bench) []side {
+				r := row{name: "Short " + job.name + ", " + place, target: 2, prepare: func(b *bench) []side {
 					if cold {
 						b.dropCache()
 					}
 					if place == "running cluster" {
-						return b.submits(b.clusters(), h.SumOutput(), job.args(b)...)
+						return b.submits(b.clusters(), job.want, job.args(b)...)
 					}
-					return b.submits(local, h.SumOutput(), job.args(b)...)
+					return b.submits(local, job.want, job.args(b)...)
 				}}
 				if cold {
 					r.name, r.target, r.long = r.name+", no cache yet", 1, true
@@ -56,7 +69,6 @@ func (b *bench) dropCache() {
 }
 
 var otherJobRows = []row{
-	{name: "An SQL job unlike the cache's training, `local[2]`", prepare: func(b *bench) []side { return b.submits(local, "visits: 50000", h.Job("sessions.py")) }},
 	{name: "Java WordCount of 1 GB, running cluster", target: 1, long: true, prepare: func(b *bench) []side {
 		path, _, want := wordCount(b)
 		return b.submits(b.clusters(), want, "--class", "WordCount", h.Jobs(b), path)
@@ -73,11 +85,15 @@ var otherJobRows = []row{
 			b.submits(masters, fmt.Sprintf("\nword1234\t%d\n", counts["word1234"]), b.built("examples/wordcount"), path)[1],
 		}
 	}},
-	{name: "Short Java job through Java's `SparkLauncher`, `local[2]`", prepare: func(b *bench) []side { return b.homes("FINISHED", sparkLauncher(b)) }},
+	{name: "Short Java job through Java's `SparkLauncher`, `local[2]`", prepare: func(b *bench) []side { return b.homes(h.SumOutput()+"FINISHED", sparkLauncher(b)) }},
 	{name: "Short Java job through a Go handle, beside `SparkLauncher`", prepare: func(b *bench) []side {
-		job := launcher.Launcher{Binary: binary, Master: local[0], Class: "Sum", App: h.Jobs(b), Env: b.env, Dir: b.TempDir()}
-		return []side{b.homes("FINISHED", sparkLauncher(b))[0], timed("", func() {
-			h.Must(0, h.Must(job.Start(context.Background()))(b).Wait(context.Background()))(b)
+		var output strings.Builder
+		job := launcher.Launcher{Binary: binary, Master: local[0], Class: "Sum", App: h.Jobs(b), Env: b.env, Dir: b.TempDir(), Stdout: &output}
+		return []side{b.homes(h.SumOutput()+"FINISHED", sparkLauncher(b))[0], timed("", func() {
+			output.Reset()
+			if h.Must(0, h.Must(job.Start(context.Background()))(b).Wait(context.Background()))(b); output.String() != h.SumOutput() {
+				b.Fatalf("the job printed %q", &output)
+			}
 		})}
 	}},
 	{name: "Scala shell, one job", prepare: func(b *bench) []side {

@@ -1,4 +1,4 @@
-// Bench measures Ferro beside its peers. They alternate within one run, and every result is checked. It prints a
+// Bench measures Ferro beside its peers. They alternate within one run, and results are checked. It prints a
 // Markdown table. Run it through bin/bench, which installs the peers and cuts them off from the network.
 package main
 
@@ -17,7 +17,7 @@ import (
 type row struct {
 	name    string
 	target  float64 // the least ratio, or 0 for none
-	long    bool    // It is run a third as often.
+	long    bool    // It is run three times at most.
 	prepare func(*bench) []side
 }
 
@@ -69,7 +69,7 @@ func measure(r row, runs int) {
 	defer b.close()
 	sides, first := r.prepare(b), -1 // The first round fills the page cache, and is not counted.
 	if r.long {
-		runs = (runs + 2) / 3
+		runs = min(runs, 3)
 	}
 	if b.needsNoWarmUp {
 		first = 0

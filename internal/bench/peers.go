@@ -73,7 +73,7 @@ var peerRows = []row{
 func peer(name string) string { return os.Getenv("FERRO_BENCH_PEERS") + "/bin/" + name }
 
 func (b *bench) emptyTasks(puppet *h.Process, count int) {
-	if puppet.Ask(fmt.Sprint("empty ", count)) != "0" {
+	if puppet.Ask(fmt.Sprint("empty ", count)) != fmt.Sprint(count) {
 		b.Fatalf("%q gave a wrong count", puppet.Args)
 	}
 }

@@ -85,7 +85,7 @@ var (
 		return nil
 	})
 
-	nothing = Filter("nothing", func(*Task, int) (bool, error) { return false, nil })
+	nothing = Filter("nothing", func(*Task, int) (bool, error) { return true, nil })
 
 	// obey does what an order says, on an executor.
 	obey = Map("obey", func(t *Task, order string) (string, error) {

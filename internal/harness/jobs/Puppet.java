@@ -32,9 +32,9 @@ public final class Puppet {
                 .parallelize(Collections.nCopies(tasks, 0), tasks)
                 .map(n -> SparkEnv.get().executorId())
                 .collect());
-      case "empty": // Runs that many tasks that do nothing.
+      case "empty": // Runs that many tasks that do nothing, and counts them.
         int count = Integer.parseInt(words[1]);
-        return context.parallelize(Collections.nCopies(count, 0), count).filter(n -> false).count();
+        return context.parallelize(Collections.nCopies(count, 0), count).count();
       case "property": // Reads a system property on an executor.
         return context.parallelize(List.of(words[1]), 1).map(System::getProperty).first();
       case "resources": // Lists all of that name, which is given after a slash.

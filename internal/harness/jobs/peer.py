@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 
 def nothing(_: int) -> int:
-    return 0
+    return 1
 
 
 def on_ray() -> Callable[[int], int]:
