@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/launcher/resource"
 	"github.com/ferro-launch/ferro/launcher/shim"
@@ -41,7 +43,7 @@ func (w *Worker) runAttempt(stopped context.Context, start *protocol.StartAttemp
 		if update.Reason = "it could not start: " + strings.ToValidUTF8(err.Error(), "?"); stopped.Err() != nil {
 			update.State, update.Reason = protocol.Attempt_RETURNED, "it was stopped before it started"
 		}
-		w.Log.Warn().Stringer("attempt", attempt.Key()).Msg(update.Reason)
+		w.logFor(attempt.Key()).Warn().Msg(update.Reason)
 		w.post(core.Advanced{Attempt: update})
 		return
 	}
@@ -80,7 +82,7 @@ func (w *Worker) start(ctx context.Context, start *protocol.StartAttempt) (*shim
 		prepare, logPrefix = w.planDriver, "SPARK_DRIVER_LOG_URL_"
 	}
 	for _, name := range logFiles {
-		env[logPrefix+strings.ToUpper(name)] = (&url.URL{Scheme: "file", Path: filepath.Join(dir, name)}).String()
+		env[logPrefix+strings.ToUpper(name)] = w.logURL(key, name)
 	}
 	made, err := w.placeFiles(ctx, append(start.Job.GetFiles(), start.Command.GetFiles()...), dir)
 	var p plan
@@ -88,8 +90,10 @@ func (w *Worker) start(ctx context.Context, start *protocol.StartAttempt) (*shim
 		p, err = prepare(ctx, start, dir, env)
 	}
 	p.spec.Dir, p.spec.Remove = dir, append(p.spec.Remove, made...)
-	if w.Durable {
+	if w.Kind != Temporary {
 		p.spec.Record = w.folder.shim(key)
+	}
+	if w.Kind == Durable {
 		p.spec.Lease = shim.Lease{Path: w.folder.lease(attempt.Supervised), Length: time.Duration(attempt.LeaseMs) * time.Millisecond, Strict: attempt.Supervised}
 	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -97,6 +101,19 @@ func (w *Worker) start(ctx context.Context, start *protocol.StartAttempt) (*shim
 	}
 	process, err := startLogged(p.spec, os.O_APPEND)
 	return process, p, err
+}
+
+// logURL returns where Spark's pages link to for an attempt's log. Any master serves it, but for an embedded one.
+func (w *Worker) logURL(key protocol.Key, name string) string {
+	if w.Pages == nil {
+		return (&url.URL{Scheme: "file", Path: filepath.Join(w.folder.of(key), name)}).String()
+	}
+	return (&url.URL{Scheme: "http", Host: w.Masters[0], Path: fmt.Sprintf("/logs/%v/%s", key, name)}).String()
+}
+
+// logFor returns the log, with an attempt's fields as the master writes them.
+func (w *Worker) logFor(key protocol.Key) *zerolog.Logger {
+	return new(w.Log.With().Str("id", key.Owner).Int32("attempt", key.ID).Logger())
 }
 
 // jobEnv returns the variables by which every job takes the worker's address and its secrets.
@@ -139,11 +156,11 @@ func startLogged(spec shim.Spec, mode int) (*shim.Process, error) {
 // follow reports how an attempt's process ends, and whether it saw that. A worker that exits does not wait to.
 func (w *Worker) follow(stopped context.Context, key protocol.Key, process *shim.Process) bool {
 	defer context.AfterFunc(stopped, func() {
-		if w.lifetime.Err() == nil || !w.Durable {
+		if w.lifetime.Err() == nil || w.Kind != Durable {
 			process.Stop()
 		}
 	})()
-	if w.Durable {
+	if w.Kind == Durable {
 		select {
 		case <-process.Done():
 		case <-w.lifetime.Done():
@@ -166,7 +183,7 @@ func (w *Worker) follow(stopped context.Context, key protocol.Key, process *shim
 	default:
 		ended.Reason = "it " + exit.String() + oomHint(exit) + w.conceal(lastWords(dir, w.Site.Conf.Redactor()))
 	}
-	w.Log.Info().Stringer("attempt", key).Stringer("state", ended.State).Int("code", exit.Code).Msg("attempt ended")
+	w.logFor(key).Info().Stringer("state", ended.State).Int("code", exit.Code).Msg("attempt ended")
 	w.post(core.Advanced{Attempt: ended})
 	return !exit.Stopped || strings.HasPrefix(key.Owner, "app-") // Executors are always stopped.
 }

@@ -31,9 +31,7 @@ func (w *Worker) planDriver(ctx context.Context, start *protocol.StartAttempt, d
 	if err != nil {
 		return p, err
 	}
-	say := func(format string, args ...any) {
-		w.Log.Info().Stringer("attempt", start.Attempt.Key()).Msgf(format, args...)
-	}
+	say := func(format string, args ...any) { w.logFor(start.Attempt.Key()).Info().Msgf(format, args...) }
 	launch := launcher.Launch{ID: start.Attempt.Key().String(), Dir: filepath.Join(dir, launcher.LaunchFolder), Resources: start.Attempt.Resources}
 	if err := s.Prepare(ctx, say); err != nil {
 		return p, err

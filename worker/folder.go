@@ -52,10 +52,16 @@ type identity struct {
 	Leader       core.Leader
 }
 
-func openFolder(path, host string, durable bool) (*folder, error) {
+// openFolder with no path takes a folder that is named for the masters' port, since one that served another cluster
+// may hold that cluster's running jobs. The host is left out, as it has many spellings.
+func openFolder(path string, masters []string, host string, durable bool) (*folder, error) {
 	lock := private.Lock
 	if path == "" {
-		lock, path = private.LockFree, "worker"
+		var ports []string
+		for _, address := range masters {
+			ports = append(ports, address[strings.LastIndex(address, ":")+1:])
+		}
+		lock, path = private.LockFree, "worker-"+slices.Min(ports)
 	}
 	locked, err := lock(path)
 	if err != nil {

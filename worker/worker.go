@@ -28,6 +28,16 @@ import (
 	"github.com/ferro-launch/ferro/worker/core"
 )
 
+// A Kind says what outlives a worker, for the next one in its folder.
+type Kind int
+
+// The kinds.
+const (
+	Temporary Kind = iota // nothing
+	Tied                  // its identity, and how its attempts ended, which they do when it does
+	Durable               // its attempts too
+)
+
 // Config is what a worker needs.
 type Config struct {
 	// Site's settings must have passed the checks of [conf.Worker].
@@ -35,8 +45,9 @@ type Config struct {
 	Masters []string // addresses
 	// Sparks returns the releases to offer. It is asked again from time to time.
 	Sparks func() []*install.Spark
-	// Durable makes its attempts outlive it, for the next worker in its folder.
-	Durable bool
+	Kind   Kind
+	// Folder is its folder unless the settings name one. Without either, it takes one that goes with the masters' port.
+	Folder string
 	// Artifacts, if set, is the store of a master in this process, which spares the worker its own.
 	Artifacts *artifact.Store
 	// BuildsCache allows starting the start-up cache's builder after a JVM has run without it.
@@ -94,7 +105,7 @@ func New(ctx context.Context, config Config) (w *Worker, err error) {
 	if offer.Resources, err = resource.Discover(ctx, c, "spark.worker"); err != nil {
 		return nil, err
 	}
-	if w.folder, err = openFolder(conf.WorkDir.Get(c), w.host, w.Durable); err != nil {
+	if w.folder, err = openFolder(cmp.Or(conf.WorkDir.Get(c), w.Folder), w.Masters, w.host, w.Kind != Temporary); err != nil {
 		return nil, err
 	}
 	if w.Pages != nil {
@@ -187,7 +198,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		case err := <-fatal:
 			return err
 		case <-told:
-			if told, event = nil, (core.Leave{}); w.Durable && !errors.Is(context.Cause(ctx), ErrLeave) {
+			if told, event = nil, (core.Leave{}); w.Kind == Durable && !errors.Is(context.Cause(ctx), ErrLeave) {
 				return nil
 			}
 		}
@@ -246,7 +257,7 @@ func (w *Worker) step(event core.Event) bool {
 		w.attempts[key].stop()
 	}
 	for supervised, at := range map[bool]time.Time{true: effects.Heard, false: effects.Answered} {
-		if !at.IsZero() && w.Durable {
+		if !at.IsZero() && w.Kind == Durable {
 			w.warnOf(shim.Renew(w.folder.lease(supervised), at))
 		}
 	}

@@ -81,7 +81,7 @@ var workerCommand = &cli.Command{
 			return err
 		}
 		ctx := untilStopped(c)
-		w, err := newWorker(ctx, c, site, worker.Config{Masters: masters, Durable: true, Pages: workerPages})
+		w, err := newWorker(ctx, c, site, worker.Config{Masters: masters, Kind: worker.Durable, Pages: workerPages})
 		if err != nil {
 			return err
 		}
@@ -97,11 +97,13 @@ func newWorker(ctx context.Context, c *cli.Context, site *launcher.Site, config 
 	return worker.New(ctx, config)
 }
 
-// untilStopped returns a context that ends at SIGTERM, or at SIGINT with [worker.ErrLeave] as its cause.
+// untilStopped returns a context that ends at SIGTERM or SIGHUP, or at SIGINT with [worker.ErrLeave] as its cause.
 func untilStopped(c *cli.Context) context.Context {
 	ctx, stop := context.WithCancelCause(c.Context)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM); !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		defer signal.Stop(signals) // A second signal ends the process at once.
 		if <-signals == syscall.SIGINT {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -41,7 +42,9 @@ var upCommand = &cli.Command{
 			ready := sync.OnceFunc(func() {
 				fmt.Printf("Submit with --master %s\nThe web page is at %s\nCtrl-C stops the cluster and its jobs.\n", conf.StandaloneURL(m.Address()), m.WebURL())
 			})
-			w, err := newWorker(ctx, c, site, worker.Config{Masters: []string{m.Address()}, Pages: workerPages, Registered: ready})
+			w, err := newWorker(ctx, c, site, worker.Config{
+				Masters: []string{m.Address()}, Kind: worker.Tied, Folder: filepath.Join(m.Folder(), "worker"), Pages: workerPages, Registered: ready,
+			})
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,7 @@
 // leaves none of its descendants behind. The shim is this same program in another role: see [Main].
 //
 // A socket joins the shim to its owner. When the owner's end closes, even by SIGKILL, the shim ends
-// the command, unless it keeps a record, by which a later owner takes it over.
+// the command, unless that has a lease. A later owner then takes it over, by the shim's record.
 package shim
 
 import (
@@ -40,10 +40,10 @@ type Spec struct {
 	Piped bool
 	// StdinSocket, if set, is a path in a private folder. The first to connect there is sent the command's stdin.
 	StdinSocket string
-	// Record, if set, names a new file in which the shim keeps the command's fate. The command then outlives its
-	// owner, for as long as Lease lasts: see [Attach].
+	// Record, if set, names a new file in which the shim keeps the command's fate: see [Attach].
 	Record string
-	Lease  Lease
+	// Lease, if set, is how long the command outlives its owner.
+	Lease Lease
 }
 
 // An Exit is how a command ended.

@@ -106,7 +106,7 @@ func watch(pid int, spec Spec, signals chan os.Signal, requests *gob.Decoder, la
 			}
 			stop()
 		}
-		if spec.Record == "" {
+		if spec.Lease.Length == 0 {
 			stop()
 		}
 	}()
