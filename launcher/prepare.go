@@ -66,10 +66,21 @@ func (s *Submission) PreparePython(ctx context.Context, progress install.Progres
 		s.Env = s.Env.With(conf.Env{"PYSPARK_PYTHON": python})
 		s.Conf.Add(conf.Value{Key: conf.Python.Key, Text: python, Layer: conf.Environment, Origin: "--spark-version"})
 	}
+	return s.CheckPython()
+}
+
+// CheckPython refuses a driver's Python that is not there.
+func (s *Submission) CheckPython() error {
 	python, _ := s.Pythons()
 	// On a worker, a relative path is into the job's archives, and is not from this process's folder.
 	if _, err := exec.LookPath(python); err != nil && !errors.Is(err, exec.ErrDot) && !exists(filepath.Join(s.folder, python)) {
-		return fmt.Errorf("cannot run the driver's Python, %q: install it, or set PYSPARK_PYTHON to one that exists", python)
+		cure := "set PYSPARK_PYTHON"
+		for _, key := range []string{conf.Python.Key, conf.DriverPython.Key} {
+			if v, _ := s.Conf.Lookup(key); v.Text == python {
+				cure = "change " + key + " (from " + v.Origin + ")"
+			}
+		}
+		return fmt.Errorf("cannot run the driver's Python, %q: install it, or %s to one that exists", python, cure)
 	}
 	return nil
 }

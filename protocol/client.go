@@ -19,6 +19,9 @@ import (
 // ErrNoMaster is the cause of a failure to connect when the machine answered, and nothing there was listening.
 var ErrNoMaster = errors.New("no master is listening")
 
+// ApacheSecretHint is the cure for a client that has a secret, and finds a master that is not Ferro's.
+const ApacheSecretHint = "a driver will show it the cluster secret, so if it is Apache's and has none, add --conf spark.authenticate=false"
+
 var errGone = errors.New("the master went away before it answered: check its log, and try again")
 
 // Forever is the patience of a client that knows its cluster to exist.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/protocol"
 )
@@ -21,7 +22,7 @@ const (
 // an Apache master it quietly gives up. It calls stop if the master asks for that. The caller must call report
 // once, with the outcome.
 func watch(s *launcher.Submission, id string, masters protocol.Client, stop func(), console Console) (report func(*protocol.LaunchEnded)) {
-	w := &watcher{masters: masters, stop: stop, console: console}
+	w := &watcher{masters: masters, stop: stop, console: console, impliedSecret: masters.Secret() != "" && !conf.Authenticate.IsSet(s.Conf)}
 	tried := make(chan struct{})
 	w.tried = sync.OnceFunc(func() { close(tried) })
 	running, ended := context.WithCancel(context.Background())
@@ -62,6 +63,8 @@ type watcher struct {
 	ended   <-chan struct{}       // closed when the driver has
 	outcome *protocol.LaunchEnded // set by then
 	tried   func()                // called once the first try to open the stream has succeeded or failed
+
+	impliedSecret bool // whether the driver will authenticate only because there is a secret
 }
 
 // run opens streams while the driver is running. After that it goes on only to give a master that it has reached
@@ -79,7 +82,12 @@ func (w *watcher) run(running, reporting context.Context, launch *protocol.Watch
 				return
 			}
 			since, told, trying = time.Now(), false, reporting
-		case !protocol.Temporary(err) || errors.Is(err, protocol.ErrNotFerro) && trying == running:
+		case errors.Is(err, protocol.ErrNotFerro) && trying == running:
+			if w.impliedSecret {
+				w.console.Say("the master is not Ferro's: %s", protocol.ApacheSecretHint)
+			}
+			return
+		case !protocol.Temporary(err):
 			return // The driver will speak for itself.
 		case !told && running.Err() == nil && time.Since(since) > unreachableAfter:
 			told = true

@@ -99,6 +99,9 @@ func (e *exam) settings(site *launcher.Site) bool {
 			once(Warning, e.Dir+" is read in place of "+packaged+": to use this machine's cluster, copy the package's settings there, or set SPARK_CONF_DIR to "+packaged)
 		}
 	}
+	if _, err := os.ReadDir(e.Dir); err != nil && e.Env["SPARK_CONF_DIR"] != "" {
+		once(Warning, fmt.Sprintf("no settings are read from SPARK_CONF_DIR (%v): correct it, or unset it", err))
+	}
 	if len(said) == 0 {
 		once(OK, "the conf folder is "+cmp.Or(e.Dir, "not set"))
 	}

@@ -61,13 +61,16 @@ func (e *exam) python(ctx context.Context, spark *install.Spark) {
 	if conf.Python.IsSet(e.Conf) || conf.DriverPython.IsSet(e.Conf) {
 		level = Failure
 	}
-	driver, executors := (&launcher.Submission{Site: e.Site}).Pythons()
+	s := &launcher.Submission{Site: e.Site}
+	driver, executors := s.Pythons()
 	version, err := install.PythonVersion(ctx, e.Env, executors)
 	// The driver's may be a front end such as Jupyter, which gives no version.
 	driverVersion, unknown := install.PythonVersion(ctx, e.Env, driver)
-	switch {
-	case err != nil:
-		e.say(level, "Python", "%s does not run, and PySpark jobs need it: install Python 3, or name one in PYSPARK_PYTHON", executors)
+	switch missing := s.CheckPython(); {
+	case err != nil || version == "":
+		e.say(level, "Python", "%s does not run as Python, and PySpark jobs need it: install Python 3, or name one in PYSPARK_PYTHON", executors)
+	case missing != nil:
+		e.say(level, "Python", "%v", missing)
 	case unknown == nil && driverVersion != version:
 		e.say(level, "Python", "the driver's, %s, is %s, and the executors', %s, is %s: give both the same, or unset PYSPARK_DRIVER_PYTHON",
 			driver, driverVersion, executors, version)

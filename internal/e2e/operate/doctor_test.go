@@ -13,6 +13,7 @@ import (
 
 	"github.com/ferro-launch/ferro/conf"
 	h "github.com/ferro-launch/ferro/internal/harness"
+	"github.com/ferro-launch/ferro/protocol"
 )
 
 const secret = "0123456789abcdef0123456789abcdef"
@@ -71,6 +72,21 @@ func TestDoctorGivesEveryCure(t *testing.T) {
 		`warn +folders .*: set spark.local.dir`,
 		`warn +addresses .*not a loopback address.*: set spark.authenticate.secret.file`,
 		`FAIL +master +no master is listening.*start one`)
+}
+
+func TestDoctorLooksPastWhatIsSet(t *testing.T) {
+	env := plain(t)
+	_, url := up(t, env)
+	taken := h.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer taken.Close()
+	file := h.WriteFile(t, t.TempDir()+"/file", fmt.Sprint("spark.executor.memory 100g\nspark.acls.enable true\nspark.ferro.master.port ", protocol.Port(taken)))
+	finds(t, h.Run(t, env.With(conf.Env{"PYSPARK_DRIVER_PYTHON": "/nowhere", "SPARK_CONF_DIR": "/nowhere"}), binary, "doctor", "--master", url, "--properties-file", file).Expect(1),
+		`warn +settings +no settings are read from SPARK_CONF_DIR`,
+		`warn +settings +spark.acls.enable .* does not apply`,
+		`FAIL +Python .*from \$PYSPARK_DRIVER_PYTHON`,
+		`warn +addresses +another program has 127.0.0.1`,
+		`warn +master .*as large as an executor \(memory: 100g`)
+	finds(t, h.Run(t, env.With(conf.Env{"PYSPARK_PYTHON": "true"}), binary, "doctor", "--master", url).Expect(1), `FAIL +Python +true does not run as Python`)
 }
 
 func TestDoctorChecksTheSecret(t *testing.T) {
