@@ -48,6 +48,8 @@ func (c *Conf) Add(v Value) {
 	}
 	if strings.HasPrefix(v.Key, "spark.ferro.") && !declared(v.Key) {
 		c.warn("%q from %s is not a Ferro setting: %scheck its spelling", v.Key, v.Origin, DidYouMean(v.Key, keysLike(v.Key)))
+	} else if parts := strings.SplitN(v.Key, ".", 3); len(parts) == 3 && parts[1] != "ferro" && declared("spark.ferro."+parts[2]) && DidYouMean(parts[1], []string{"ferro"}) != "" {
+		c.warn("%q from %s is not a Ferro setting: did you mean spark.ferro.%s?", v.Key, v.Origin, parts[2])
 	}
 	if c.values == nil {
 		c.values = map[string][]Value{}

@@ -41,7 +41,19 @@ func Load(role Role, s Sources) (*Conf, error) {
 	for _, v := range s.Flags {
 		c.Add(v)
 	}
+	if role == Master {
+		c.warnOfFilters()
+	}
 	return c, c.Check(role)
+}
+
+// warnOfFilters names the settings that guard Spark's master, and not Ferro's.
+func (c *Conf) warnOfFilters() {
+	for _, key := range []string{"spark.ui.filters", "spark.master.rest.filters", "spark.acls.enable"} {
+		if v, _ := c.Lookup(key); v.Text != "" && v.Text != "false" {
+			c.warn("%s from %s does not apply to Ferro's master, which admits its own user and those with %s", key, v.Origin, Secret.Key)
+		}
+	}
 }
 
 // addFile merges a file. Only one that the user named has to exist.

@@ -18,6 +18,14 @@ var (
 		Key: "spark.master.rest.port", Default: "6066", Roles: Master | Submit,
 		Doc: "A second port for the same service, where Spark's REST clients look. Submit also looks there for an Apache master's.",
 	})
+	RESTEnabled = declare(boolean, Declaration{
+		Key: "spark.master.rest.enabled", Default: "true", Roles: Master,
+		Doc: "Whether the master serves Spark's REST API.",
+	})
+	KillEnabled = declare(boolean, Declaration{
+		Key: "spark.ui.killEnabled", Default: "true", Roles: Master,
+		Doc: "Whether jobs can be killed from the master's pages.",
+	})
 	MasterWebPort = declare(port, Declaration{
 		Key: "spark.master.ui.port", Default: "8080", Env: []string{"SPARK_MASTER_WEBUI_PORT"}, Roles: Master,
 		Doc: "A third port for the same service, where browsers and monitors look.",

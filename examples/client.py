@@ -136,7 +136,8 @@ class Session:
     def open(self, message: bytes) -> None:
         """Starts a stream with this message, which must fit in the first window of 256 KiB."""
         self.stream += 2
-        body = frame(message)
+        if len(body := frame(message)) > 256 << 10:
+            raise ValueError("the command is over 256 KiB: pass its arguments in a file, or use `ferro submit`")
         self.socket.sendall(HEADER.pack(0, DATA, SYN, self.stream, len(body)) + body)
 
     def submission(self) -> Fields:

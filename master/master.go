@@ -108,8 +108,8 @@ func (m *Master) open(ctx context.Context) error {
 	m.artifacts = artifact.Open(cmp.Or(conf.ArtifactDir.Get(c), filepath.Join(m.folder.Path, "artifacts")))
 	m.artifacts.Temporary = m.OpenStore == nil
 	for _, setting := range []conf.Setting[int]{conf.RESTPort, conf.MasterWebPort} {
-		if m.Pages == nil {
-			break
+		if m.Pages == nil || setting.Key == conf.RESTPort.Key && !conf.RESTEnabled.Get(c) {
+			continue
 		}
 		listen, wanted := m.guard.ListenNear, setting.Get(c)
 		if setting.IsSet(c) {
@@ -163,6 +163,9 @@ func (m *Master) address(listener int) string {
 // Address returns the host and port at which the master is reached.
 func (m *Master) Address() string { return m.address(0) }
 
+// Folder returns the path of its folder.
+func (m *Master) Folder() string { return m.folder.Path }
+
 // Artifacts returns its store of uploads.
 func (m *Master) Artifacts() artifact.Store { return m.artifacts }
 
@@ -183,7 +186,11 @@ func (m *Master) Run(ctx context.Context) error {
 		for _, listener := range m.listeners {
 			running.Go(func() { protocol.Accept(serving, listener, conf.MaxConnections.Get(m.Conf), serve) })
 		}
-		m.Log.Info().Str("url", conf.StandaloneURL(m.Address())).Str("rest", "http://"+m.address(1)).Str("web", m.WebURL()).Msg("master ready")
+		ready := m.Log.Info().Str("url", conf.StandaloneURL(m.Address()))
+		if conf.RESTEnabled.Get(m.Conf) {
+			ready.Str("rest", "http://"+m.address(1))
+		}
+		ready.Str("web", m.WebURL()).Msg("master ready")
 	})
 	if shared, ok := m.store.(store.Shared); ok { // It may stand by for a long time.
 		m.Hub.Leader = func(ctx context.Context) (protocol.Client, bool) {
@@ -234,10 +241,13 @@ func (m *Master) doors(ctx context.Context, rpc sparkrpc.Door) func(*protocol.Co
 	}
 	server := web.Server{Guard: m.guard, Names: []string{m.host, conf.MasterHost.Get(m.Conf)}, Refuse: api.Refuse}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if rest.Owns(r) {
-			api.ServeHTTP(w, r)
-		} else {
+		switch {
+		case !rest.Owns(r):
 			pages.ServeHTTP(w, r)
+		case conf.RESTEnabled.Get(m.Conf):
+			api.ServeHTTP(w, r)
+		default:
+			api.Refuse(w, r, http.StatusForbidden, fmt.Errorf("the REST API is off: use `ferro submit`, or set %s for the master", conf.RESTEnabled.Key))
 		}
 	})
 	serve := func(conn *protocol.Conn) error {

@@ -4133,6 +4133,7 @@ type GetStatus struct {
 	Search        string `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"` // part of the id, name, user or state, in any case
 	Skip          int32  `protobuf:"varint,3,opt,name=skip,proto3" json:"skip,omitempty"`
 	Limit         int32  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"` // 0 for no limit
+	State         string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`  // the name of the one state to list, or empty for all; it does not change the counts
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4193,6 +4194,13 @@ func (x *GetStatus) GetLimit() int32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *GetStatus) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
 }
 
 // Status answers GetStatus. Its lists have what is live, oldest first, and then what has ended, latest first.
@@ -6127,12 +6135,13 @@ const file_ferro_proto_rawDesc = "" +
 	"\x06follow\x18\x05 \x01(\bR\x06follow\x12\x14\n" +
 	"\x05token\x18\x06 \x01(\tR\x05token\"\x1e\n" +
 	"\x06PutLog\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\tR\x05token\"]\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"s\n" +
 	"\tGetStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06search\x18\x02 \x01(\tR\x06search\x12\x12\n" +
 	"\x04skip\x18\x03 \x01(\x05R\x04skip\x12\x14\n" +
-	"\x05limit\x18\x04 \x01(\x05R\x05limit\"\xd0\x03\n" +
+	"\x05limit\x18\x04 \x01(\x05R\x05limit\x12\x14\n" +
+	"\x05state\x18\x05 \x01(\tR\x05state\"\xd0\x03\n" +
 	"\x06Status\x12'\n" +
 	"\aworkers\x18\x01 \x03(\v2\r.ferro.WorkerR\aworkers\x126\n" +
 	"\fapplications\x18\x02 \x03(\v2\x12.ferro.ApplicationR\fapplications\x123\n" +

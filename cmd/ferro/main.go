@@ -26,8 +26,13 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
+	var noHelp error
 	app := newApp()
+	app.CommandNotFound = func(_ *cli.Context, typed string) { noHelp = unknownCommand(app, typed) }
 	err := app.Run(flagsFirst(app, os.Args))
+	if noHelp != nil {
+		err = noHelp
+	}
 	if restart, ok := errors.AsType[*launcher.Restart](err); ok {
 		err = become(restart.Command, restart.Env)
 	}
@@ -54,17 +59,21 @@ func newApp() *cli.App {
 			if !c.Args().Present() {
 				return cli.ShowAppHelp(c)
 			}
-			var names []string
-			for _, command := range c.App.VisibleCommands() {
-				names = append(names, command.Name)
-			}
-			return fmt.Errorf("unknown command %q: %s`ferro --help` lists them all", c.Args().First(), conf.DidYouMean(c.Args().First(), names))
+			return unknownCommand(c.App, c.Args().First())
 		},
 	}
 	for _, command := range app.Commands {
 		command.OnUsageError, command.HideHelpCommand = usageError, true
 	}
 	return app
+}
+
+func unknownCommand(app *cli.App, typed string) error {
+	var names []string
+	for _, command := range app.VisibleCommands() {
+		names = append(names, command.Name)
+	}
+	return fmt.Errorf("unknown command %q: %s`ferro --help` lists them all", typed, conf.DidYouMean(typed, names))
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {

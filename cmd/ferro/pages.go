@@ -11,5 +11,5 @@ import (
 
 // Only this program links the daemons' pages, and with them Prometheus, so users' programs stay small.
 
-func masterPages(m *master.Master) http.Handler { return masterpages.New(m.Hub, m.Address()) }
+func masterPages(m *master.Master) http.Handler { return masterpages.New(m.Hub, m.Address(), m.Conf) }
 func workerPages(w *worker.Worker) http.Handler { return workerpages.New(w.Status, w.Masters) }

@@ -64,7 +64,7 @@ func (r *report) row(cells ...any) {
 	for i, cell := range cells {
 		texts[i] = printable(fmt.Sprint(cell))
 	}
-	fmt.Fprintln(r.table, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+	fmt.Fprintln(r.table, strings.Join(texts, "\t"))
 }
 
 func (r *report) heading(cells ...any) {

@@ -1,4 +1,4 @@
-// Package page is the look that Ferro's web pages share, and the frame and script that keep a daemon's pages live.
+// Package page is the look that Ferro's web pages share, and the frame and script that keep them live.
 package page
 
 import (
@@ -29,7 +29,7 @@ func ServeAssets(routes *http.ServeMux) {
 	routes.Handle("GET /assets/{name}", http.FileServerFS(assets))
 }
 
-// A Site is the pages of one daemon.
+// A Site is the pages of one daemon or driver.
 type Site struct{ templates func() *template.Template }
 
 // NewSite returns the site of the templates that match a pattern, which are parsed on first use. They must define

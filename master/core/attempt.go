@@ -178,7 +178,7 @@ func (c *Cluster) askForLog(m *protocol.GetLog) proto.Message {
 		if w == nil || w.peer == 0 {
 			return &protocol.Refusal{
 				Reason: "the log is on " + record.WorkerId + ", which is not connected: start it again",
-				Retry:  !record.State.Final() || w != nil && w.State == protocol.Worker_AWAY,
+				Retry:  !record.State.Final() || w != nil && c.now.Sub(w.heard) < c.config.WorkerTimeout, // It may be restarting.
 			}
 		}
 		c.send(w.peer, m)

@@ -72,7 +72,9 @@ func page[T any](m *protocol.GetStatus, items iter.Seq[T], tally map[string]int3
 		if search != "" && !slices.ContainsFunc(all[:], func(word string) bool { return strings.Contains(strings.ToLower(word), search) }) {
 			continue
 		}
-		counts[all[0]]++
+		if counts[all[0]]++; m.State != "" && all[0] != m.State {
+			continue
+		}
 		if skip--; skip < 0 && (m.Limit == 0 || len(selected) < int(m.Limit)) {
 			selected = append(selected, item)
 		} else if skip < 0 && search == "" && tally != nil {

@@ -230,13 +230,13 @@ func (h *Hub) logChange(record proto.Message) {
 		entry.Str("worker", r.Id).Int32("cores", r.Cores).Int64("memory_mib", r.MemoryMib).Strs("spark", r.SparkVersions).Bool("draining", r.Draining)
 	case *protocol.Application:
 		kind, reason = "application "+r.State.String(), r.Reason
-		entry.Str("app", r.Id).Str("name", r.Name)
+		entry.Str("id", r.Id).Str("name", r.Name)
 	case *protocol.Submission:
 		kind, reason = "submission "+r.State.String(), r.Reason
-		entry.Str("submission", r.Id).Str("name", r.Name)
+		entry.Str("id", r.Id).Str("name", r.Name)
 	case *protocol.Attempt:
 		kind, reason = "attempt "+r.State.String(), r.Reason
-		entry.Str("owner", r.Owner).Int32("attempt", r.Id).Str("worker", r.WorkerId)
+		entry.Str("id", r.Owner).Int32("attempt", r.Id).Str("worker", r.WorkerId)
 	}
 	if reason != "" {
 		entry.Str("reason", reason)

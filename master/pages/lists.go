@@ -20,6 +20,7 @@ const (
 type listing struct {
 	*protocol.Status
 	URL, Search   string
+	Filtered      bool // whether a search or a state leaves some out
 	Full, Standby bool
 	Capacity      capacity         // of all that are alive
 	Pagers        map[string]pager // by the list's name
@@ -28,13 +29,16 @@ type listing struct {
 // A pager places a page within its list.
 type pager struct {
 	Name, Title, Search string
+	State               string           // the one that is listed, or ""
 	Counts              map[string]int32 // by state
 	Page, Rows          int              // Pages count from 1.
 }
 
 func (p pager) Total() (total int) {
-	for _, count := range p.Counts {
-		total += int(count)
+	for state, count := range p.Counts {
+		if p.State == "" || state == p.State {
+			total += int(count)
+		}
 	}
 	return total
 }
@@ -52,32 +56,33 @@ func (p pager) Next() int {
 }
 
 func (d door) listing(r *http.Request, page, rows int) (*listing, error) {
-	search, skip := strings.TrimSpace(r.FormValue("q")), (page-1)*rows
-	status, err := d.status(r, &protocol.GetStatus{Search: search, Skip: int32(skip), Limit: int32(rows)})
+	search, state, skip := strings.TrimSpace(r.FormValue("q")), strings.ToUpper(r.FormValue("state")), (page-1)*rows
+	status, err := d.status(r, &protocol.GetStatus{Search: search, State: state, Skip: int32(skip), Limit: int32(rows)})
 	if err != nil {
 		return nil, err
 	}
 	l := &listing{
-		Status: status, URL: d.url, Search: search, Capacity: capacityOf(status.Workers, alive),
+		Status: status, URL: d.url, Search: search, Filtered: search != "" || state != "", Capacity: capacityOf(status.Workers, alive),
 		Full: web.Access(r) == protocol.Full, Standby: d.hub.Leading() != nil,
 	}
-	workers, workerCounts := searchWorkers(status.Workers, search)
+	workers, workerCounts := searchWorkers(status.Workers, search, state)
 	l.Workers = workers[min(skip, len(workers)):min(skip+rows, len(workers))]
 	l.Pagers = map[string]pager{
-		"submissions":  {"submissions", "Submissions", search, status.SubmissionCounts, page, rows},
-		"applications": {"applications", "Applications", search, status.ApplicationCounts, page, rows},
-		"workers":      {"workers", "Workers", search, workerCounts, page, rows},
+		"submissions":  {"submissions", "Submissions", search, state, status.SubmissionCounts, page, rows},
+		"applications": {"applications", "Applications", search, state, status.ApplicationCounts, page, rows},
+		"workers":      {"workers", "Workers", search, state, workerCounts, page, rows},
 	}
 	return l, nil
 }
 
-// searchWorkers returns those with text in their id, host or state, and how many of them are in each state.
-func searchWorkers(workers []*protocol.Worker, text string) (found []*protocol.Worker, counts map[string]int32) {
+// searchWorkers counts by state those with text in their id, host or state. It returns those in one state, or all.
+func searchWorkers(workers []*protocol.Worker, text, state string) (found []*protocol.Worker, counts map[string]int32) {
 	counts, text = map[string]int32{}, strings.ToLower(text)
 	for _, w := range workers {
 		if slices.ContainsFunc([]string{w.Id, w.Host, workerState(w)}, func(word string) bool { return strings.Contains(strings.ToLower(word), text) }) {
-			found = append(found, w)
-			counts[workerState(w)]++
+			if counts[workerState(w)]++; state == "" || workerState(w) == state {
+				found = append(found, w)
+			}
 		}
 	}
 	return found, counts
@@ -94,9 +99,12 @@ func (d door) overview(w http.ResponseWriter, r *http.Request) error {
 // list serves the list that its path names.
 func (d door) list(w http.ResponseWriter, r *http.Request) error {
 	page, _ := strconv.Atoi(r.FormValue("page"))
+	name := strings.TrimPrefix(r.URL.Path, "/")
 	l, err := d.listing(r, min(max(page, 1), math.MaxInt32/listRows), listRows)
+	if err == nil && page > l.Pagers[name].Pages() {
+		l, err = d.listing(r, l.Pagers[name].Pages(), listRows)
+	}
 	if err == nil {
-		name := strings.TrimPrefix(r.URL.Path, "/")
 		d.site.Show(w, r, name, l.Pagers[name].Title, l)
 	}
 	return err

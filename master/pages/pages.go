@@ -3,6 +3,7 @@ package pages
 
 import (
 	"embed"
+	"fmt"
 	"html/template"
 	"net/http"
 	"strings"
@@ -26,14 +27,17 @@ type door struct {
 	hub  *hub.Hub
 	url  string // the master's, as spark://HOST:PORT
 	site page.Site
+
+	kills bool // whether its pages may kill
 }
 
 // New returns the pages of the master at an address. They must be served by a [web.Server].
-func New(h *hub.Hub, address string) http.Handler {
+func New(h *hub.Hub, address string, c *conf.Conf) http.Handler {
+	kills := conf.KillEnabled.Get(c)
 	d := door{h, conf.StandaloneURL(address), page.NewSite(templates, "templates/*.html", template.FuncMap{
 		"jobPath": jobPath, "logPath": logPath, "workerURL": workerURL, "driverURL": driverURL,
-		"workerState": workerState, "count": protocol.Count,
-	})}
+		"workerState": workerState, "count": protocol.Count, "kills": func() bool { return kills },
+	}), kills}
 	routes := http.NewServeMux()
 	for pattern, serve := range map[string]handler{
 		"GET /{$}":              d.overview,
@@ -50,10 +54,14 @@ func New(h *hub.Hub, address string) http.Handler {
 
 		"POST /kill":  d.kill,
 		"POST /drain": d.drain,
+		// Scripts post Spark's own forms.
+		"POST /app/kill/{$}":    d.kill,
+		"POST /driver/kill/{$}": d.kill,
 
-		"GET /json":                    d.state,
-		"GET /json/{field...}":         d.state,
-		"GET /json/clusterutilization": d.utilization,
+		"GET /json":                        d.state,
+		"GET /json/{field...}":             d.state,
+		"GET /json/clusterutilization":     d.utilization,
+		"GET /json/clusterutilization/{$}": d.utilization,
 	} {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {
@@ -91,7 +99,7 @@ func (d door) admits(w http.ResponseWriter, r *http.Request) bool {
 
 // status asks whichever master leads.
 func (d door) status(r *http.Request, request *protocol.GetStatus) (*protocol.Status, error) {
-	request.Id, request.Search = valid(request.Id), valid(request.Search)
+	request.Id, request.Search, request.State = valid(request.Id), valid(request.Search), valid(request.State)
 	return hub.Insist[*protocol.Status](r.Context(), d.hub, web.Access(r), request)
 }
 
@@ -99,6 +107,10 @@ func (d door) status(r *http.Request, request *protocol.GetStatus) (*protocol.St
 func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func (d door) kill(w http.ResponseWriter, r *http.Request) error {
+	if !d.kills {
+		d.site.Fail(w, r, http.StatusForbidden, fmt.Errorf("%s is false: use `ferro kill`", conf.KillEnabled.Key))
+		return nil
+	}
 	id := valid(r.FormValue("id"))
 	_, err := hub.Insist[*protocol.KillAccepted](r.Context(), d.hub, web.Access(r), &protocol.Kill{Id: id})
 	if err == nil {

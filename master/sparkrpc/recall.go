@@ -49,7 +49,7 @@ func (d Door) Recall(ctx context.Context, id string, stored []byte) {
 		defer link.Close() // If the driver has gone, that is all that the core hears of it.
 	}
 	if err != nil {
-		d.Log.Warn().Str("app", id).Err(err).Msg("cannot reach a driver")
+		d.Log.Warn().Str("id", id).Err(err).Msg("cannot reach a driver")
 		return
 	}
 	defer raw.Close()

@@ -1,11 +1,10 @@
 package report
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"html/template"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/ferro-launch/ferro/driverrt/status"
@@ -13,22 +12,19 @@ import (
 )
 
 //go:embed page.html
-var pageText string
-
-// pageTemplate is parsed on first use, since most drivers end before anyone looks.
-var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"style": page.Style,
-		"time":  func(d time.Duration) time.Duration { return d.Round(time.Millisecond) },
-		"size":  func(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) },
-	}).Parse(pageText))
-})
+var templates embed.FS
 
 // Pages serves the driver's page and its metrics.
 func Pages(bus *Bus) http.Handler {
+	site := page.NewSite(templates, "page.html", template.FuncMap{
+		"time": func(d time.Duration) time.Duration { return d.Round(time.Millisecond) },
+		"size": func(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) },
+	})
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		_ = pageTemplate().Execute(w, bus.Snapshot()) // It fails only when the reader has gone.
+	page.ServeAssets(routes)
+	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
+		snapshot := bus.Snapshot()
+		site.Show(w, r, "driver", snapshot.Name, snapshot)
 	})
 	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) { writeMetrics(w, bus.Snapshot()) })
 	return routes

@@ -36,6 +36,8 @@ func TestDidYouMean(t *testing.T) {
 	env := plain(t)
 	for line, want := range map[string]string{
 		"stauts":                                       "status",
+		"help stauts":                                  "status",
+		"submit -c spark.fero.stopGrace=1 true":        "spark.ferro.stopGrace",
 		"--vesion":                                     "--version",
 		"worker --work-dri x":                          "--work-dir",
 		"logs ID --folow":                              "--follow",
@@ -86,6 +88,9 @@ func TestCompletion(t *testing.T) {
 			if got := strings.TrimSpace(p.Stdout()); got != want {
 				t.Errorf("%s completes %q with %q, want %q", shell, line, got, want)
 			}
+		}
+		if shell == "bash" { // It splits words at "=".
+			h.Equal(t, "after =", h.Run(t, env, shell, "-c", driver, script, "ferro submit --deploy-mode = clu").Expect(0).Stdout(), "cluster\n")
 		}
 	}
 	h.Contains(t, h.Run(t, env, binary, "completion", "csh").Expect(1).Stderr(), "choose bash, zsh or fish")

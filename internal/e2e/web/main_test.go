@@ -99,11 +99,11 @@ func (c *cluster) register(name, page, launch string) (id string, stream *protoc
 }
 
 // startGoDriver starts a Go application with one executor, and returns its id once that has run tasks.
-func (c *cluster) startGoDriver() string {
+func (c *cluster) startGoDriver() (string, *h.Process) {
 	driver := h.Start(c.t, c.env, binary, "submit", "--master", c.URL, "--total-executor-cores", "1", "-c", "spark.ui.port=0", h.Path("internal/harness/gojob"), "puppet")
 	driver.Await(`(?m)^ready$`)
 	driver.Ask("empty 7")
-	return c.Status("").Applications[0].Id
+	return c.Status("").Applications[0].Id, driver
 }
 
 // request returns the body of an answer, which must have that status.

@@ -66,7 +66,9 @@ func TestWhatMonitoringReads(t *testing.T) {
 	}
 	h.Equal(t, "one field", fmt.Sprint(decode[any](t, get(t, c.web+"/json/coresused"))), "map[coresused:2]")
 	h.Contains(t, get(t, c.web+"/json/activedrivers"), `"state":"RUNNING"`)
-	h.Contains(t, get(t, c.web+"/json/clusterutilization"), `"coresutilization" : 50`, `"waitingDrivers" : 0`)
+	for _, path := range []string{"/json/clusterutilization", "/json/clusterutilization/"} {
+		h.Contains(t, get(t, c.web+path), `"coresutilization" : 50`, `"waitingDrivers" : 0`)
+	}
 	h.Contains(t, get(t, c.web+"/metrics"), `ferro_master_submissions{state="RUNNING"} 1`, `ferro_master_submissions{state="FAILED"} 0`)
 
 	h.Contains(t, get(t, c.web+"/metrics/master/prometheus/"), strings.Fields(sample(t, "master.series"))...)

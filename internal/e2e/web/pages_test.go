@@ -130,7 +130,16 @@ func TestSearchAndPaging(t *testing.T) {
 	b.sees("tr[id]", "R&D 50")
 	h.Equal(t, "rows of the last page", b.count("tr[id], #next"), "3")
 
-	for _, path := range []string{"/workers?page=99999999999999999999", "/applications?page=-1", "/?q=%ff"} {
+	h.Contains(t, get(t, c.web+"/submissions?page=9"), "Page 2 of 2")
+
+	killed := c.submit("submitted R&D", "true")
+	request(t, http.DefaultClient, http.MethodPost, c.web+"/driver/kill/?terminate=true&id="+killed, http.StatusOK)
+	b.visit(c.web + "/submissions?q=submitted+r")
+	b.press("#submissions-KILLED")
+	b.sees("[aria-current=true]", "1 killed")
+	h.Equal(t, "a name that is a state", strings.Contains(get(t, c.web+"/submissions?state=submitted&page=2"), killed), false)
+
+	for _, path := range []string{"/submissions?state=%ff", "/workers?page=99999999999999999999", "/applications?page=-1", "/?q=%ff"} {
 		h.Contains(t, get(t, c.web+path), "None")
 	}
 	for _, path := range []string{"/app/", "/app/?appId=%ff", "/submissions/nothing", "/logs/" + c.submit("", "true") + "/0"} {
@@ -176,11 +185,32 @@ func TestSigningInAndOtherOrigins(t *testing.T) {
 	h.Equal(t, "submissions after the same from its own page", fmt.Sprint(c.Status("").SubmissionCounts), "map[KILLED:1 SUBMITTED:1]")
 }
 
+func TestSparksSwitchesForKillingAndREST(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "spark.ui.killEnabled false", "spark.master.rest.enabled false")
+	id := c.submit("job", "true")
+	h.Equal(t, "a button", strings.Contains(get(t, c.web)+get(t, c.web+"/submissions/"+id), "/kill?"), false)
+	for _, path := range []string{"/kill?id=", "/driver/kill/?id=", "/v1/submissions/kill/"} {
+		h.Contains(t, request(t, http.DefaultClient, http.MethodPost, c.web+path+id, http.StatusForbidden), "spark.")
+	}
+	h.Equal(t, "its state", c.Status(id).Submissions[0].State, protocol.Submission_SUBMITTED)
+	c.Run("kill", id).Expect(0)
+}
+
+func TestSparksLinksToLogsWork(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	c.startWorker(1)
+	id := c.submit("job", "printf %s $SPARK_DRIVER_LOG_URL_STDERR; echo mine >&2")
+	c.await(id, protocol.Submission_FINISHED)
+	h.Equal(t, "its stderr", get(t, c.Run("logs", id).Expect(0).Stdout()), "mine\n")
+}
+
 func TestAGoDriversPage(t *testing.T) {
 	t.Parallel()
 	c, b := startCluster(t), startBrowser(t)
 	c.startWorker(1)
-	id := c.startGoDriver()
+	id, driver := c.startGoDriver()
 	b.visit(c.web + "/applications")
 	b.press("#" + id + " a")
 	b.sees("#timeline", "Executor 0")
@@ -189,5 +219,7 @@ func TestAGoDriversPage(t *testing.T) {
 	b.press(".heading .button")
 	b.sees("#stages + div", "7/7")
 	b.sees(".facts", id)
+	driver.Ask("empty 9")
+	b.sees("#stages + div", "9/9")
 	h.Equal(t, "it has the master's look", b.evaluate("document.querySelector('style').textContent") == look, true)
 }

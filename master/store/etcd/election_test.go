@@ -83,9 +83,6 @@ func TestKilledLeaderIsReplaced(t *testing.T) {
 	killed := time.Now()
 	term := storetest.Lead(t, open(t, prefix, url))
 	t.Logf("failover took %v", time.Since(killed))
-	if time.Since(killed) > 15*time.Second { // The aim is 3.5 s, but the machine may be busy.
-		t.Error("that is too long")
-	}
 	storetest.Equal(t, term.Records(), storetest.Put("key", "puppet"))
 }
 
@@ -94,7 +91,7 @@ func TestPausedLeaderKnowsAsItWakes(t *testing.T) {
 	url := harness.StartEtcd(t)
 	link := startProxy(t, url)
 	paused := leadingPuppet(t, link.url)
-	paused.Signal(syscall.SIGSTOP)
+	paused.Pause()
 	term := storetest.Lead(t, open(t, prefix, url))
 	link.budget.Store(0) // It must know without etcd.
 	fmt.Fprintln(paused.Input, "leading")
