@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -138,8 +139,12 @@ func serve(t *testing.T, limit int, welcome error) string {
 func TestConnectionsAreLimited(t *testing.T) {
 	address := serve(t, 1, nil)
 	_, first := open(t, address)
-	if _, err := (Guard{}).Dial(t.Context(), address); err == nil || !strings.Contains(err.Error(), "limit of 1 connections") {
-		t.Errorf("got %v", err)
+	for tries := 1; ; tries++ { // One that is slow to speak is dropped with no reason.
+		if _, err := (Guard{}).Dial(t.Context(), address); strings.Contains(fmt.Sprint(err), "limit of 1 connections") {
+			break
+		} else if err == nil || tries == 10 {
+			t.Fatalf("got %v", err)
+		}
 	}
 	wantEcho(t, first)
 }

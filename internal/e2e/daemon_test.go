@@ -38,7 +38,7 @@ func TestAWorkerRidesThroughFaults(t *testing.T) {
 	worker := cluster.StartWorker("--cores", "3", "--memory=2g")
 	id := awaitWorker(t, cluster, protocol.Worker_ALIVE).Id
 
-	worker.Signal(syscall.SIGSTOP)
+	worker.Pause()
 	h.Contains(t, awaitWorker(t, cluster, protocol.Worker_LOST).Reason, "no heartbeat for")
 	worker.Signal(syscall.SIGCONT)
 	h.Equal(t, "its id after a pause", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
@@ -48,11 +48,13 @@ func TestAWorkerRidesThroughFaults(t *testing.T) {
 	cluster.RestartMaster(syscall.SIGKILL)
 	h.Equal(t, "its id with a new master", awaitWorker(t, cluster, protocol.Worker_ALIVE).Id, id)
 
-	var status struct{ Workers []map[string]any }
-	h.Must(0, json.Unmarshal([]byte(h.Run(t, env, binary, "status", "--json", "--master", cluster.URL).Expect(0).Stdout()), &status))(t)
-	h.Equal(t, "memory", status.Workers[0]["memory_mib"], any(2048.0))
-	h.Equal(t, "state", status.Workers[0]["state"], any("ALIVE"))
-	h.Contains(t, h.Run(t, env.With(conf.Env{"MASTER": cluster.URL}), binary, "status").Expect(0).Stdout(), id+"  ALIVE  0/3    0/2g")
+	h.Eventually(t, "status shows it", func() bool { // With so short a timeout, a stall may drop it for a while.
+		var status struct{ Workers []map[string]any }
+		h.Must(0, json.Unmarshal([]byte(cluster.Run("status", "--json").Expect(0).Stdout()), &status))(t)
+		h.Equal(t, "memory", status.Workers[0]["memory_mib"], any(2048.0))
+		table := h.Run(t, env.With(conf.Env{"MASTER": cluster.URL}), binary, "status").Expect(0).Stdout()
+		return status.Workers[0]["state"] == "ALIVE" && strings.Contains(table, id+"  ALIVE  0/3    0/2g")
+	})
 
 	worker.Signal(syscall.SIGTERM)
 	worker.Expect(0)

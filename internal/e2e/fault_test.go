@@ -16,6 +16,7 @@ import (
 
 	"github.com/ferro-launch/ferro/conf"
 	h "github.com/ferro-launch/ferro/internal/harness"
+	"github.com/ferro-launch/ferro/launcher/shim"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -195,7 +196,7 @@ func TestWorkOutlivesAPausedMaster(t *testing.T) {
 	id := cluster.Queue(job...)
 	cluster.AwaitState(id, protocol.Submission_RUNNING)
 	cluster.AwaitState(cluster.Queue("--supervise", "sleep", "995"), protocol.Submission_RUNNING)
-	cluster.Master.Signal(syscall.SIGSTOP)
+	cluster.Master.Pause()
 	h.Eventually(t, "the longer lease has lapsed", func() bool { return len(h.Running(env, "995")) == 0 })
 	cluster.Master.Signal(syscall.SIGCONT)
 	open(0)
@@ -216,7 +217,7 @@ func TestDamageToAWorkersFolder(t *testing.T) {
 
 	// With no word of how it ended, the job must not be taken for one that never began.
 	open(0)
-	h.Eventually(t, "only the master runs", func() bool { return len(h.Processes(env)) == 1 })
+	shim.Attach(record + ".shim").Wait()
 	h.WriteFile(t, record, string(whole))
 	h.WriteFile(t, record+".shim", "")
 	worker = worker.Restart(syscall.SIGKILL)
@@ -226,7 +227,7 @@ func TestDamageToAWorkersFolder(t *testing.T) {
 	cluster.AwaitState(cluster.Queue("--supervise", "sleep", "994"), protocol.Submission_RUNNING)
 	h.Eventually(t, "it runs", func() bool { return len(h.Running(env, "994")) == 1 })
 	first := h.Running(env, "994")[0]
-	worker.Signal(syscall.SIGSTOP)
+	worker.Pause()
 	h.Must(0, os.RemoveAll(dir))(t)
 	worker.Restart(syscall.SIGKILL)
 	h.Eventually(t, "another copy runs", func() bool {
@@ -319,7 +320,7 @@ func TestFailover(t *testing.T) {
 	old := protocol.Client{Addresses: []string{paused.Await(`spark://([\d.:]+)`)}}
 	session := h.Must(old.Connect(t.Context()))(t)
 	defer session.Close()
-	paused.Signal(syscall.SIGSTOP)
+	paused.Pause()
 	stale := h.Must(session.Request(&protocol.Kill{All: true}))(t)
 	h.Run(t, env, cluster.Submit("--wait", "-c", "spark.ferro.connectTimeout=5min", "true")...).Expect(0)
 	paused.Signal(syscall.SIGCONT)

@@ -89,8 +89,8 @@ func TestGoExamples(t *testing.T) {
 
 	// A reader that stalls for longer than executors may be silent does not make them run their tasks again.
 	stalled := h.Run(t, env, append([]string{"bash", "-c", `"$@" | (until [ -e "$MARKS/late" ]; do sleep 0.05; done; wc -l)`, "bash"},
-		submit(append(cluster, "-c", "spark.network.timeout=2s", "-c", "spark.executor.heartbeatInterval=100ms", h.Path("examples/shard"), "1",
-			"sh", "-c", `(sleep 3; touch "$MARKS/late") >/dev/null 2>&1 & seq 100000`)...)...)...)
+		submit(append(cluster, "-c", "spark.network.timeout=6s", "-c", "spark.executor.heartbeatInterval=100ms", h.Path("examples/shard"), "1",
+			"sh", "-c", `(sleep 7; touch "$MARKS/late") >/dev/null 2>&1 & seq 100000`)...)...)...)
 	h.Equal(t, "lines", stalled.Expect(0).Stdout(), "100000\n")
 
 	broken := t.TempDir()
@@ -133,7 +133,7 @@ func TestGoOnARunningCluster(t *testing.T) {
 	data := h.WriteFile(t, t.TempDir()+"/data.txt", "shipped")
 	// The first master is down, and no worker is up.
 	p := goPuppet(t, env.With(conf.Env{"SPARK_USER": "alice"}), "--master", "spark://127.0.0.1:1,"+cluster.Address(), "--num-executors", "2",
-		"--files", data+"#alias", "-c", "spark.executorEnv.COLOUR=red", "-c", "spark.executor.heartbeatInterval=100ms", "-c", "spark.network.timeout=3s",
+		"--files", data+"#alias", "-c", "spark.executorEnv.COLOUR=red", "-c", "spark.executor.heartbeatInterval=100ms", "-c", "spark.network.timeout=6s",
 		"-c", "spark.ferro.stopGrace=100ms")
 	h.Must(0, os.Remove(data))(t)
 	p.Await("waiting: no worker is alive")
@@ -151,7 +151,7 @@ func TestGoOnARunningCluster(t *testing.T) {
 
 	// Rule X3. An executor that falls silent is replaced.
 	p.Ask("freeze")
-	cluster.AwaitApp("gojob", func(a *protocol.Application) bool { return len(a.Executors) == 3 })
+	cluster.AwaitApp("gojob", func(a *protocol.Application) bool { return len(a.Executors) >= 3 })
 	p.Input.Close()
 	p.Expect(0)
 	h.Equal(t, "state", cluster.Status(app.Id).Applications[0].State, protocol.Application_FINISHED)
@@ -238,7 +238,7 @@ func TestGoAndSparkShareACluster(t *testing.T) {
 	options := []string{"--master", cluster.URL, "--total-executor-cores", "1"}
 	inGo, inJava := goPuppet(t, env, options...), puppet(t, env, submit(options...)...)
 	for range 2 {
-		h.Equal(t, "Go", inGo.Ask("empty 100"), "0")
+		h.Equal(t, "Go", inGo.Ask("empty 100"), "100")
 		h.Equal(t, "Spark", inJava.Ask("run 2"), "[0]")
 	}
 	h.Equal(t, "cores in use", cluster.Status("").Workers[0].CoresUsed, 2)

@@ -170,7 +170,9 @@ func TestHandlesOnCommands(t *testing.T) {
 	l.Timeout = 1e8
 	launch(t, env, l).expect("RUNNING KILLED", 124, "timeout")
 
-	j := launch(t, env, script("trap 'exit 0' TERM; echo ready; sleep 1000 & wait")).await("ready")
+	l = script("trap 'exit 0' TERM; echo ready; sleep 1000 & wait")
+	l.Conf = nil
+	j := launch(t, env, l).await("ready")
 	j.Stop()
 	j.expect("RUNNING KILLED", 128+int(syscall.SIGTERM))
 	j = launch(t, env, script(spawner)).await("ready")
@@ -181,6 +183,7 @@ func TestHandlesOnCommands(t *testing.T) {
 	l.Conf["spark.db.password"] = "hunter2"
 	j = launch(t, env, l).await("ready")
 	h.Contains(t, j.log(), "hunter2")
+	h.Eventually(t, "the handle knows that it runs", func() bool { return j.Info().State == launcher.Running })
 	for pid, args := range h.Processes(env) {
 		h.Equal(t, fmt.Sprint(args, " shows the secret"), strings.Contains(fmt.Sprint(args), "hunter2"), false)
 		if slices.Contains(args, "submit") {
@@ -275,8 +278,11 @@ func TestManyHandlesLeakNothing(t *testing.T) {
 	goroutines, open := runtime.NumGoroutine(), descriptors()
 
 	var jobs []*job
-	for range count {
+	for n := range count {
 		jobs = append(jobs, launch(t, env, launcher.Launcher{Master: "local[1]", App: dir + "/gojob", Args: []string{"puppet"}}))
+		if n >= 20 { // More that start at once could starve this process past the handshake's timeout.
+			jobs[n-20].await("ready\n")
+		}
 	}
 	for _, j := range jobs {
 		j.await("ready\n")

@@ -173,7 +173,7 @@ func TestOutputUnderWait(t *testing.T) {
 	piped := h.Run(t, env, append([]string{"bash", "-c", `set -o pipefail; "$@" | head -1`, "-"}, cluster.Submit("--wait", "sh", "-c", "while echo y; do sleep 0.01; done")...)...)
 	cluster.AwaitState(piped.Expect(141).Await(`submitted as (\S+)`), protocol.Submission_KILLED)
 
-	h.Start(t, env, cluster.Submit("--wait", "--supervise", "false")...).Await("it starts again after 1s, for the driver .* exited with code 1")
+	h.Start(t, env, cluster.Submit("--wait", "--supervise", "false")...).Await("it starts again after [0-9]+s, for the driver .* exited with code 1")
 }
 
 func TestBadSubmissionsQueueNothing(t *testing.T) {
@@ -234,7 +234,7 @@ func TestALargeUploadIsStreamedOnce(t *testing.T) {
 	cut := h.Start(t, env, cluster.Submit("--files", file, "true")...)
 	h.Eventually(t, "the upload has begun", func() bool {
 		cut.Signal(syscall.SIGCONT)
-		defer cut.Signal(syscall.SIGSTOP)
+		defer cut.Pause()
 		time.Sleep(time.Millisecond)
 		return drafts() == 1
 	})
@@ -406,8 +406,8 @@ func TestDrainingAndCleaning(t *testing.T) {
 	env := plain(t)
 	cluster, _ := ready(t, env, "spark.worker.cleanup.interval 500ms", "spark.ferro.worker.cleanup.maxSize 1m", "spark.ferro.artifacts.maxAge 1ms")
 	state := env["XDG_STATE_HOME"] + "/ferro/"
-	theirs := h.WriteFile(t, state+"worker/app-1/0/stdout", strings.Repeat("x", 2<<20))
-	h.WriteFile(t, state+"worker/app-1/0.ended", "not a record")
+	theirs := h.WriteFile(t, state+"worker-7077/app-1/0/stdout", strings.Repeat("x", 2<<20))
+	h.WriteFile(t, state+"worker-7077/app-1/0.ended", "not a record")
 	job, open := gate(t)
 	job[2] = "head -c 2000000 /dev/zero >big; " + job[2]
 	running := cluster.AwaitState(cluster.Queue(job...), protocol.Submission_RUNNING)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -94,6 +95,19 @@ func (p *Process) Restart(signal syscall.Signal) *Process {
 
 // Signal signals the process, if it is still running.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.Process.Signal(signal) }
+
+// Pause stops the process, and returns when none of its threads runs.
+func (p *Process) Pause() {
+	p.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	Eventually(p.t, "it has stopped", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.Process.Pid))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, err := os.ReadFile(path)
+			return err == nil && !bytes.Contains(status, []byte("\nState:\tT"))
+		})
+	})
+}
 
 // Wait returns the exit code, or -1 after a signal.
 func (p *Process) Wait() int {
