@@ -49,7 +49,7 @@ public final class Orders {
       List<Row> rows =
           orders
               .join(closed, col("shop").equalTo(col("closed")), "left_anti")
-              .cube("shop")
+              .cube(col("shop"))
               .agg(max("amount"), stddev("amount"))
               .collectAsList();
       System.out.println(rows.size() + " rows, " + rows.stream().mapToLong(row -> row.getLong(1)).max().orElse(0) + " at most");
