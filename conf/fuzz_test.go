@@ -2,6 +2,7 @@ package conf
 
 import (
 	"maps"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -37,6 +38,21 @@ func FuzzSettings(f *testing.F) {
 		checkOptions(t, text)
 		checkUnits(t, text)
 		checkMasterURL(t, text)
+	})
+}
+
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{"a\r\nb\rc\n", "\xef\xbb\xbfa", "\xff\xfea\x00\r\x00", "\xfe\xff\xd8", "caf\xe9\x00"} {
+		f.Add([]byte(seed))
+	}
+	path := f.TempDir() + "/file"
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if text, _ := readText(path); strings.ContainsAny(text, "\r\x00") {
+			t.Errorf("got %q", text)
+		}
 	})
 }
 

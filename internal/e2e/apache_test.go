@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ferro-launch/ferro/conf"
@@ -99,6 +100,9 @@ func TestSubmitToAnApacheCluster(t *testing.T) {
 		h.Equal(t, "output", p.Expect(0).Stdout(), h.SumOutput())
 		h.Equal(t, "Ferro's messages", strings.Count(p.Stderr(), "ferro: "), 0)
 	}
+	hinted := h.Start(t, env.With(conf.Env{"FERRO_SECRET": "a secret that it lacks"}), submit(append([]string{"--master", url}, jobs(t)[0]...)...)...)
+	hinted.Await("ferro: the master is not Ferro's: .*spark.authenticate=false")
+	hinted.Signal(syscall.SIGKILL)
 
 	// Cluster mode needs no Java here. The API is found from the master's own port, or at the port that is named.
 	env = env.With(conf.Env{"JAVA_HOME": "/nonexistent", "SPARK_HOME": ""})

@@ -271,10 +271,11 @@ func TestRESTRepliesHaveSparksShape(t *testing.T) {
 	}
 	// This is how Spark's own documentation submits Python.
 	script := h.WriteFile(t, t.TempDir()+"/idle.py", "import os, time\nprint(os.environ['LISTED'])\ntime.sleep(600)")
-	create := fmt.Sprintf(`{"action": "CreateSubmissionRequest", "appResource": "", "mainClass": "org.apache.spark.deploy.SparkSubmit", "appArgs": [%q],
+	create := fmt.Sprintf(`{"action": "CreateSubmissionRequest", "appResource": "", "mainClass": "org.apache.spark.deploy.SparkSubmit", "appArgs": ["--driver-memory", "3g", %q],
 		"clientSparkVersion": "", "sparkProperties": {"spark.master": "spark://elsewhere:7077"}, "environmentVariables": {"LISTED": "listed"}}`, script)
 	id := airflowID.FindString(same("create", "POST", "/v1/submissions/create", create))
 	h.Start(t, env, binary, "logs", "-f", "--master", cluster.URL, id).Await("listed")
+	h.Equal(t, "JVMs with the heap that the master kept room for", len(h.Running(env, fmt.Sprint("-Xmx", conf.Size(cluster.Status(id).Submissions[0].MemoryMib)*conf.MiB))), 1)
 	same("create", "GET", "/v1/submissions/status/"+id, "")
 	same("kill", "POST", "/v1/submissions/kill/"+id, "")
 	same("status-unknown", "GET", "/v1/submissions/status/driver-none", "")

@@ -16,8 +16,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
+
+	"github.com/ferro-launch/ferro/internal/proc"
 )
 
 // held lists the flags, each with its default and its value during the hold.
@@ -110,13 +111,12 @@ func waitForSteadyWork(process, compiler string, deadline time.Time) {
 
 // cpuTime returns what a process or thread has used, or -1 if it is gone.
 func cpuTime(dir string) time.Duration {
-	const userField, systemField, tick = 11, 12, 10 * time.Millisecond // counted from the state, in proc(5)
-	stat, _ := os.ReadFile(dir + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= systemField {
+	const tick = 10 * time.Millisecond
+	stat := proc.ReadStat(dir)
+	user, _ := stat.Number(proc.UserTicks)
+	system, alive := stat.Number(proc.SystemTicks)
+	if !alive {
 		return -1
 	}
-	user, _ := strconv.Atoi(string(fields[userField]))
-	system, _ := strconv.Atoi(string(fields[systemField]))
 	return time.Duration(user+system) * tick
 }

@@ -1,12 +1,13 @@
 package shim
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ferro-launch/ferro/internal/proc"
 )
 
 // adopt makes this process the parent of its descendants' orphans. It returns attr, set so that the
@@ -26,12 +27,8 @@ func processes(yield func(pid, parent int) bool) {
 		if err != nil {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// The state and the parent follow the name, which may itself hold spaces and brackets.
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
-			if parent, _ := strconv.Atoi(string(fields[1])); !yield(pid, parent) {
-				return
-			}
+		if parent, alive := proc.ReadStat("/proc/" + entry.Name()).Number(proc.Parent); alive && !yield(pid, parent) {
+			return
 		}
 	}
 }

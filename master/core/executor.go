@@ -125,7 +125,11 @@ func (c *Cluster) shortage(a *app, need room, driver *attempt) (reason string, c
 			size, note = size.minus(roomOf(driver.Size())), " beside the driver"
 		}
 		if size.holds(need) {
-			return fmt.Sprintf("an executor needs %v, and other applications hold too much of every worker: see `ferro status`, and limit them with spark.cores.max", need), true
+			cure := "see `ferro status`, and limit them with spark.cores.max"
+			if driver != nil && !roomOf(driver.submission.job.GetNeeds().GetExecutor()).holds(need) {
+				cure = "if their drivers wait too, kill one, and give submit the executors' size, so that room is kept for it"
+			}
+			return fmt.Sprintf("an executor needs %v, and other applications hold too much of every worker: %s", need, cure), true
 		}
 		if reason == "" || larger(size, largest) {
 			largest, beside = size, note
