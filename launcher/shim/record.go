@@ -20,12 +20,19 @@ type record struct {
 	Exit *Exit
 }
 
-// lockRecord makes the file for a new shim.
+// lockRecord makes the file for a new shim. It appears whole, since an empty one means that a command may have run.
 func lockRecord(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if _, err := os.Lstat(path); err == nil {
+		return nil, &os.PathError{Op: "create", Path: path, Err: os.ErrExist}
+	}
+	file, err := os.OpenFile(path+".new", os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
-	} else if err := cmp.Or(unix.Flock(int(file.Fd()), unix.LOCK_EX), record{}.save(file)); err != nil {
+	}
+	if err = cmp.Or(unix.Flock(int(file.Fd()), unix.LOCK_EX), record{}.save(file)); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
 		file.Close()
 		return nil, err
 	}
