@@ -11,8 +11,8 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    # The tag drops gRPC's request tracing, which only a debug page that Ferro does not serve would show.
-    tags: [grpcnotrace]
+    # The tags drop gRPC's request tracing and the parser's man pages, which Ferro does not use, and which slow every start.
+    tags: [grpcnotrace, urfave_cli_no_docs]
     flags: [-trimpath]
     ldflags: [-s -w]
 

@@ -4,7 +4,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags='-s -w' -o /ferro ./cmd/ferro
+RUN CGO_ENABLED=0 go build -trimpath -tags grpcnotrace,urfave_cli_no_docs -ldflags='-s -w' -o /ferro ./cmd/ferro
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/ferro-launch/ferro/internal/lazy"
 )
 
 // A MasterKind says what runs an application's executors.
@@ -34,15 +35,15 @@ type MasterURL struct {
 const maxLocalWorkers = 1000
 
 var (
-	localForm        = regexp.MustCompile(`^local(?:\[(\*|0*[1-9]\d{0,8})(?:\s*,\s*(\d{1,9}))?\])?$`)
-	localClusterForm = regexp.MustCompile(`^local-cluster\[\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\]$`)
+	localForm        = lazy.Regexp(`^local(?:\[(\*|0*[1-9]\d{0,8})(?:\s*,\s*(\d{1,9}))?\])?$`)
+	localClusterForm = lazy.Regexp(`^local-cluster\[\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*\]$`)
 )
 
 // ParseMasterURL reads any master that Spark accepts.
 func ParseMasterURL(text string) (MasterURL, error) {
 	switch {
-	case localForm.MatchString(text):
-		match := localForm.FindStringSubmatch(text)
+	case localForm().MatchString(text):
+		match := localForm().FindStringSubmatch(text)
 		cores, _ := strconv.Atoi(cmp.Or(match[1], "1"))
 		failures, _ := strconv.Atoi(match[2])
 		return MasterURL{Kind: Local, Cores: cores, Failures: max(failures, 1)}, nil
@@ -58,7 +59,7 @@ func ParseMasterURL(text string) (MasterURL, error) {
 
 func parseLocalCluster(text string) (MasterURL, error) {
 	var n [3]int
-	if match := localClusterForm.FindStringSubmatch(text); match != nil {
+	if match := localClusterForm().FindStringSubmatch(text); match != nil {
 		for i := range n {
 			n[i], _ = strconv.Atoi(match[i+1])
 		}

@@ -3,11 +3,12 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/ferro-launch/ferro/internal/lazy"
 )
 
 // parseTOML reads ferro.toml. A setting's name is its tables and key, joined by dots.
@@ -57,14 +58,14 @@ const maxNameLength, maxNameParts = 1024, 32
 const tomlString = `"""(?:\\.?|[^\\])*?(?:"{3,5}|$)|'''.*?(?:'{3,5}|$)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?`
 
 // tomlToken matches a key or a plain value, a comment, or one mark.
-var tomlToken = regexp.MustCompile(`(?s)(?:` + tomlString + `|[^][{}=,#\n])+|#[^\n]*|.`)
+var tomlToken = lazy.Regexp(`(?s)(?:` + tomlString + `|[^][{}=,#\n])+|#[^\n]*|.`)
 
 // shallow reports whether every name is within the limits. The library has none, and takes memory in the
 // square of a name's depth.
 func shallow(text string) bool {
 	path := []string{"", ""} // the table, and then the key at each depth
 	word, inValue := "", false
-	for _, token := range tomlToken.FindAllString(text, -1) {
+	for _, token := range tomlToken().FindAllString(text, -1) {
 		switch token {
 		case "[", "{":
 			path = append(path, "")

@@ -9,12 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/classfile"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/launcher/option"
 )
 
@@ -42,7 +42,7 @@ func isBuiltIn(app string) bool {
 // workerScheme starts the URI of a file that every worker has.
 const workerScheme = "local:"
 
-var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
+var uriScheme = lazy.Regexp(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
 
 func kindOf(o *option.Options) (Kind, error) {
 	app := o.App
@@ -58,7 +58,7 @@ func kindOf(o *option.Options) (Kind, error) {
 		return JAR, nil
 	case strings.HasPrefix(app, workerScheme):
 		return Executable, nil
-	case uriScheme.MatchString(app) || isZip(app):
+	case uriScheme().MatchString(app) || isZip(app):
 		return JAR, nil
 	case isGoPackage(app):
 		return Executable, nil
@@ -102,7 +102,7 @@ func findExecutable(app string) (string, error) {
 
 // localPath returns the file on this machine that a path or a file: URI names.
 func localPath(name string) (string, bool) {
-	if !uriScheme.MatchString(name) {
+	if !uriScheme().MatchString(name) {
 		path, _, _ := strings.Cut(name, "#")
 		return path, true
 	}
@@ -136,7 +136,7 @@ func (s *Submission) checkApp() error {
 	return err
 }
 
-var mainClassLine = regexp.MustCompile(`(?im)^main-class:\s*(\S+)`)
+var mainClassLine = lazy.Regexp(`(?im)^main-class:\s*(\S+)`)
 
 // mainClass returns the one that a JAR's manifest names.
 func mainClass(path string) (string, error) {
@@ -146,7 +146,7 @@ func mainClass(path string) (string, error) {
 	}
 	defer jar.Close()
 	unfolded := strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r", "\n").Replace(string(classfile.Manifest(jar)))
-	if match := mainClassLine.FindStringSubmatch(unfolded); match != nil {
+	if match := mainClassLine().FindStringSubmatch(unfolded); match != nil {
 		return match[1], nil
 	}
 	return "", fmt.Errorf("the manifest of %q names no main class: name one with --class", path)

@@ -144,7 +144,7 @@ func (site *Site) ResolveJob(job *protocol.Job, dir string, masters []string, sp
 	}
 	_ = cmp.Or(options.Set(option.Master, conf.StandaloneURL(masters...)), options.Set(option.DeployMode, "client")) // They take any text.
 	switch app := options.App; {
-	case isBuiltIn(app) || uriScheme.MatchString(app) || filepath.IsAbs(app):
+	case isBuiltIn(app) || uriScheme().MatchString(app) || filepath.IsAbs(app):
 	case spark == nil && !strings.Contains(app, "/"):
 		if options.App, err = exec.LookPath(app); err != nil {
 			return nil, fmt.Errorf("%q is not on the worker's PATH: install it there, or give its path to have it uploaded", app)

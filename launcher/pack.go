@@ -8,11 +8,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/protocol/artifact"
 )
 
@@ -102,11 +102,11 @@ func (p *packer) addFile(path, alias string, archive bool) (string, error) {
 	if archive {
 		if _, err := artifact.ArchiveFormat(file.Name); err != nil {
 			return "", err
-		} else if p.forSpark && unplain.MatchString(alias) {
+		} else if p.forSpark && unplain().MatchString(alias) {
 			return "", fmt.Errorf("the alias %q is one that Spark misreads: use only letters, digits, dots, dashes and underscores", alias)
 		}
 		if file.UnpackAs = cmp.Or(alias, file.Name); alias != "" { // Another may have the same name.
-			file.Name = fmt.Sprint(len(p.files), "-", unplain.ReplaceAllString(file.Name, "_"))
+			file.Name = fmt.Sprint(len(p.files), "-", unplain().ReplaceAllString(file.Name, "_"))
 		}
 		return p.withAlias(ArchiveFolder+"/"+file.Name, alias), p.claim(file.UnpackAs, file)
 	}
@@ -114,7 +114,7 @@ func (p *packer) addFile(path, alias string, archive bool) (string, error) {
 	return "./" + file.Name, p.claim(file.Name, file)
 }
 
-var unplain = regexp.MustCompile(`[^\w.-]`)
+var unplain = lazy.Regexp(`[^\w.-]`)
 
 // withAlias writes a path as Spark reads it, which is as a URI only if it has an alias.
 func (p *packer) withAlias(path, alias string) string {

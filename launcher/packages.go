@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/internal/private"
 	"github.com/ferro-launch/ferro/launcher/install"
 	"github.com/ferro-launch/ferro/launcher/option"
@@ -85,11 +85,11 @@ func ivyDir(s *Submission) (string, map[string]string, error) {
 	return dir, map[string]string{conf.IvyDir.Key: dir}, err
 }
 
-var thrown = regexp.MustCompile(`(?m)^(?:Exception in thread "main" |: )?[\w.$]+(?:Exception|Error): (.+)$`)
+var thrown = lazy.Regexp(`(?m)^(?:Exception in thread "main" |: )?[\w.$]+(?:Exception|Error): (.+)$`)
 
 // Cause picks from a failed JVM's output the line that best says why.
 func Cause(output []byte) string {
-	if matches := thrown.FindAllSubmatch(output, -1); matches != nil {
+	if matches := thrown().FindAllSubmatch(output, -1); matches != nil {
 		return string(matches[len(matches)-1][1])
 	}
 	return install.LastLine(output)

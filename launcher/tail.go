@@ -1,11 +1,11 @@
 package launcher
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -20,13 +20,13 @@ const (
 // LastLines returns the end of a log, without the stack frames and routine lines that would crowd out the cause.
 func LastLines(log []byte) []string {
 	lines := slices.DeleteFunc(strings.Split(string(log), "\n"), func(line string) bool {
-		return strings.TrimSpace(line) == "" || routine.MatchString(line)
+		return strings.TrimSpace(line) == "" || routine().MatchString(line)
 	})
 	return lines[max(0, len(lines)-tailLines):]
 }
 
 // routine matches the frames of Java's and Go's stacks, and what Spark logs at INFO.
-var routine = regexp.MustCompile(`^\t(at |\.\.\. |/)|^\S+ \S+ INFO |^(goroutine \d|created by |[\w./*()\[\]-]+\(.*\)$)`)
+var routine = lazy.Regexp(`^\t(at |\.\.\. |/)|^\S+ \S+ INFO |^(goroutine \d|created by |[\w./*()\[\]-]+\(.*\)$)`)
 
 // Quote returns a log's last lines as they may be shown, to follow a sentence.
 func Quote(lines []string, redactor conf.Redactor) string {

@@ -3,11 +3,11 @@ package submit
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/artifact"
@@ -70,11 +70,11 @@ func explainSettings(text *strings.Builder, s *launcher.Submission) {
 	}
 }
 
-var unclear = regexp.MustCompile(`^$|^\s|\s$|\pC`)
+var unclear = lazy.Regexp(`^$|^\s|\s$|\pC`)
 
 // quote leaves text as it is, unless that would hide some of it.
 func quote(text string) string {
-	if unclear.MatchString(text) {
+	if unclear().MatchString(text) {
 		return strconv.Quote(text)
 	}
 	return text

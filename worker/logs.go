@@ -6,12 +6,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/launcher"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/artifact"
@@ -96,12 +96,12 @@ func (w *Worker) copyLog(ctx context.Context, stream *protocol.Stream, request *
 }
 
 // onStdout matches the failures that are told there: a JVM that cannot start, and a Python driver's.
-var onStdout = regexp.MustCompile(`Error occurred during initialization|Could not create the Java Virtual Machine|(?m)^Traceback |^ +File ".*", line \d`)
+var onStdout = lazy.Regexp(`Error occurred during initialization|Could not create the Java Virtual Machine|(?m)^Traceback |^ +File ".*", line \d`)
 
 // lastWords returns the end of an attempt's stderr, to follow a sentence.
 func lastWords(folder string, redactor conf.Redactor) string {
 	lines := tail(filepath.Join(folder, "stderr"))
-	if stdout := tail(filepath.Join(folder, "stdout")); onStdout.MatchString(strings.Join(slices.Concat(lines, stdout), "\n")) {
+	if stdout := tail(filepath.Join(folder, "stdout")); onStdout().MatchString(strings.Join(slices.Concat(lines, stdout), "\n")) {
 		lines = append(lines, stdout...)
 	}
 	return launcher.Quote(lines, redactor)

@@ -7,11 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 )
 
 // A Java is an installed JVM.
@@ -40,7 +40,7 @@ func FindJava(env conf.Env) (*Java, error) {
 	if real, err := filepath.EvalSymlinks(path); err == nil {
 		home := filepath.Dir(filepath.Dir(real))
 		release, _ := os.ReadFile(filepath.Join(home, "release"))
-		if match := releaseVersion.FindSubmatch(release); match != nil {
+		if match := releaseVersion().FindSubmatch(release); match != nil {
 			java.Home, java.Version = home, string(match[1])
 		}
 	}
@@ -58,10 +58,10 @@ func noJava(home string) error {
 }
 
 var (
-	releaseVersion  = regexp.MustCompile(`(?m)^JAVA_VERSION="([^"]+)"`)
-	reportedVersion = regexp.MustCompile(`(?m)^\S+ version "([^"]+)"`)
-	reportedHome    = regexp.MustCompile(`(?m)^ +java\.home = (.+)$`)
-	majorVersion    = regexp.MustCompile(`^(?:1\.)?(\d+)`)
+	releaseVersion  = lazy.Regexp(`(?m)^JAVA_VERSION="([^"]+)"`)
+	reportedVersion = lazy.Regexp(`(?m)^\S+ version "([^"]+)"`)
+	reportedHome    = lazy.Regexp(`(?m)^ +java\.home = (.+)$`)
+	majorVersion    = lazy.Regexp(`^(?:1\.)?(\d+)`)
 )
 
 // Identify fills in Home and Version, if they are unknown, by running the JVM.
@@ -73,10 +73,10 @@ func (j *Java) Identify(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s does not run (%w: %s): install Java 17 or 21, or set JAVA_HOME", j.Path, err, LastLine(output))
 	}
-	if match := reportedVersion.FindSubmatch(output); match != nil {
+	if match := reportedVersion().FindSubmatch(output); match != nil {
 		j.Version = string(match[1])
 	}
-	if match := reportedHome.FindSubmatch(output); match != nil {
+	if match := reportedHome().FindSubmatch(output); match != nil {
 		j.Home = string(match[1])
 	}
 	return nil
@@ -84,7 +84,7 @@ func (j *Java) Identify(ctx context.Context) error {
 
 // Check refuses a Java that is known not to run a release.
 func (j *Java) Check(s *Spark) error {
-	match := majorVersion.FindStringSubmatch(j.Version)
+	match := majorVersion().FindStringSubmatch(j.Version)
 	if match == nil {
 		return nil
 	}

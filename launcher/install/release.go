@@ -8,22 +8,22 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/internal/private"
 )
 
 // Progress tells the user of something slow.
 type Progress func(format string, args ...any)
 
-var versionForm = regexp.MustCompile(`^\d+\.\d+\.\d+[\w.]*$`)
+var versionForm = lazy.Regexp(`^\d+\.\d+\.\d+[\w.]*$`)
 
 // Release returns the home of a Spark release in Ferro's cache, and installs it on first use.
 func Release(ctx context.Context, version string, progress Progress) (string, error) {
-	if !versionForm.MatchString(version) {
+	if !versionForm().MatchString(version) {
 		return "", fmt.Errorf("--spark-version %q is not a release: give all three numbers, such as 4.1.2", version)
 	}
 	cache, err := private.CacheDir("spark")
@@ -60,7 +60,7 @@ func Releases() (homes []string) {
 	}
 	entries, _ := os.ReadDir(cache)
 	for _, entry := range entries {
-		if versionForm.MatchString(entry.Name()) {
+		if versionForm().MatchString(entry.Name()) {
 			homes = append(homes, filepath.Join(cache, entry.Name()))
 		}
 	}

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/ferro-launch/ferro/internal/classfile"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/protocol"
 )
 
@@ -32,8 +32,8 @@ type Spark struct {
 }
 
 var (
-	coreJar  = regexp.MustCompile(`^spark-core_[\d.]+-(.+)\.jar$`)
-	scalaJar = regexp.MustCompile(`^scala-library-(.+)\.jar$`)
+	coreJar  = lazy.Regexp(`^spark-core_[\d.]+-(.+)\.jar$`)
+	scalaJar = lazy.Regexp(`^scala-library-(.+)\.jar$`)
 )
 
 // LoadSpark reads the installation at home.
@@ -57,9 +57,9 @@ func (s *Spark) load() error {
 	}
 	s.Jars = names
 	for _, name := range names {
-		if match := coreJar.FindStringSubmatch(name); match != nil {
+		if match := coreJar().FindStringSubmatch(name); match != nil {
 			s.Version = match[1]
-		} else if match := scalaJar.FindStringSubmatch(name); match != nil {
+		} else if match := scalaJar().FindStringSubmatch(name); match != nil {
 			s.Scala = match[1]
 		}
 	}

@@ -29,7 +29,7 @@ func FuzzProcess(f *testing.F) {
 		if spent := cpuTime(dir); spent != -1 && len(bytes.Fields(data)) < 13 {
 			t.Errorf("a short stat gave %v", spent)
 		}
-		if mapping := libjvmMapping.FindSubmatch(data); mapping != nil && bytes.Contains(mapping[2], []byte("\n")) {
+		if mapping := libjvmMapping().FindSubmatch(data); mapping != nil && bytes.Contains(mapping[2], []byte("\n")) {
 			t.Errorf("the library is %q", mapping[2])
 		}
 		v, rows := &vm{memory: memory, symbols: symbols}, 0

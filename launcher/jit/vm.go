@@ -7,8 +7,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
-	"regexp"
 	"strconv"
+
+	"github.com/ferro-launch/ferro/internal/lazy"
 )
 
 // A vm is the memory of a 64-bit HotSpot JVM. After its first error, err is set, reads return zero
@@ -22,7 +23,7 @@ type vm struct {
 // maxRows bounds a walk through one of the JVM's tables, which have about a thousand.
 const maxRows = 10_000
 
-var libjvmMapping = regexp.MustCompile(`(?m)^([0-9a-f]+)-\S+ \S+ 0+ \S+ \d+ +(/.*/libjvm\.so)$`)
+var libjvmMapping = lazy.Regexp(`(?m)^([0-9a-f]+)-\S+ \S+ 0+ \S+ \d+ +(/.*/libjvm\.so)$`)
 
 // findFlags returns the address of each of the JVM's flags.
 func (v *vm) findFlags(process string) map[string]int64 {
@@ -46,7 +47,7 @@ func (v *vm) findFlags(process string) map[string]int64 {
 
 func (v *vm) loadSymbols(process string) error {
 	maps, err := os.ReadFile(process + "/maps")
-	mapping := libjvmMapping.FindSubmatch(maps)
+	mapping := libjvmMapping().FindSubmatch(maps)
 	if mapping == nil {
 		return cmp.Or(err, errors.New("it has not loaded libjvm"))
 	}

@@ -10,13 +10,13 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/launcher/install"
 	"github.com/ferro-launch/ferro/protocol"
 )
@@ -119,10 +119,10 @@ func File(component string, resources []*protocol.Resource) string {
 	return string(data)
 }
 
-var unfit = regexp.MustCompile(`\W`)
+var unfit = lazy.Regexp(`\W`)
 
 func variable(name string) string {
-	return "FERRO_RESOURCE_" + strings.ToUpper(unfit.ReplaceAllString(name, "_"))
+	return "FERRO_RESOURCE_" + strings.ToUpper(unfit().ReplaceAllString(name, "_"))
 }
 
 // Env returns the variables that tell a process of its resources, such as FERRO_RESOURCE_GPU=0,1.

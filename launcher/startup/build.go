@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/launcher/install"
 	"github.com/ferro-launch/ferro/launcher/shim"
 )
@@ -94,7 +94,7 @@ func seal(path string) (int64, error) {
 }
 
 // listID is a number that later JVMs put after each class, and that would clash between two lists.
-var listID = regexp.MustCompile(` id: \d+$`)
+var listID = lazy.Regexp(` id: \d+$`)
 
 // mergeLists joins the class lists in dir. It leaves out classes that other loaders made, and the
 // Scala compiler's, which only a shell needs.
@@ -109,7 +109,7 @@ func mergeLists(dir string) (string, error) {
 		}
 		lines := strings.Split(string(content), "\n")
 		for _, line := range lines[:len(lines)-1] { // A JVM that was killed may leave half a line.
-			line = listID.ReplaceAllString(line, "")
+			line = listID().ReplaceAllString(line, "")
 			if !seen[line] && !strings.Contains(line, " source: ") && !strings.Contains(line, "scala/tools/") {
 				seen[line] = true
 				merged.WriteString(line + "\n")

@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/internal/private"
 	"github.com/ferro-launch/ferro/launcher/install"
 	"github.com/ferro-launch/ferro/launcher/jvm"
@@ -93,12 +93,12 @@ const optionFiles = `-XX:VMOptionsFile|-XX:Flags=|(?:^|\s)@`
 
 // ownSharing matches the JVM options with which the archive would clash or be refused: the user's own
 // class-data settings, and those that change the layout of objects, the JDK's classes or how jars are read.
-var ownSharing = regexp.MustCompile(`-Xshare|SharedArchiveFile|ArchiveClassesAtExit|ArchiveRelocationMode|DumpLoadedClassList|-XX:AOT|-Xlog:[^\s:]*cds|` +
+var ownSharing = lazy.Regexp(`-Xshare|SharedArchiveFile|ArchiveClassesAtExit|ArchiveRelocationMode|DumpLoadedClassList|-XX:AOT|-Xlog:[^\s:]*cds|` +
 	`-Xbootclasspath|--patch-module|--upgrade-module-path|--limit-modules|java\.system\.class\.loader|jdk\.util\.jar\.|` +
 	`-XX:-UseCompressed|UseZGC|ObjectAlignmentInBytes|CompactObjectHeaders|-XX:-CompactStrings|` + optionFiles)
 
 // ownCompiling matches the options of a user who tunes the JVM's compilers.
-var ownCompiling = regexp.MustCompile(`-XX:[+-]?(Tier|Compil)|-Xint|-Xcomp|` + optionFiles)
+var ownCompiling = lazy.Regexp(`-XX:[+-]?(Tier|Compil)|-Xint|-Xcomp|` + optionFiles)
 
 func allOptions(c *jvm.Command) string {
 	return strings.Join(append([]string{c.Env["JAVA_TOOL_OPTIONS"], c.Env["JDK_JAVA_OPTIONS"], c.Env["_JAVA_OPTIONS"]}, c.Options...), " ")
@@ -115,7 +115,7 @@ var ErrNotBuilt = errors.New("it is not built yet")
 // Apply makes c use the archive. If that cannot be done without changing what c does, it leaves c
 // alone and returns why. dir is where c will run, or "" for here.
 func (e *Entry) Apply(c *jvm.Command, dir string) error {
-	switch option := ownSharing.FindString(allOptions(c)); {
+	switch option := ownSharing().FindString(allOptions(c)); {
 	case option != "":
 		return fmt.Errorf("the JVM option %s rules it out", option)
 	case c.Heap > maxHeap:
@@ -152,7 +152,7 @@ func Use(settings *conf.Conf, c *jvm.Command, dir string) (unbuilt *Entry, why e
 	if !conf.StartupCache.Get(settings) {
 		return nil, errors.New(conf.StartupCache.Key + " is false")
 	}
-	c.HoldJIT = !ownCompiling.MatchString(allOptions(c))
+	c.HoldJIT = !ownCompiling().MatchString(allOptions(c))
 	entry, err := For(c.Java, c.Spark)
 	if err != nil {
 		return nil, err

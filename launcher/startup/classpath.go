@@ -10,13 +10,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 	"sync"
 
 	"github.com/ferro-launch/ferro/internal/classfile"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/launcher/install"
 )
 
@@ -30,10 +30,10 @@ const hidden = "/.ferro-absent/.."
 const maxNames = 50_000
 
 // versioned matches the prefix under which a multi-release jar keeps a class.
-var versioned = regexp.MustCompile(`^META-INF/versions/\d+/`)
+var versioned = lazy.Regexp(`^META-INF/versions/\d+/`)
 
 // addsEntries matches a manifest's Class-Path, unless it is empty. A line that starts with a space continues the last.
-var addsEntries = regexp.MustCompile(`(?im)(?:^|\r)Class-Path:(?:(?:\r\n|\r|\n)? )*\S`)
+var addsEntries = lazy.Regexp(`(?im)(?:^|\r)Class-Path:(?:(?:\r\n|\r|\n)? )*\S`)
 
 // hashClass returns the hash of a file's name, if it is a class. It ignores case, as some file systems do.
 func hashClass(name string) (uint64, bool) {
@@ -41,7 +41,7 @@ func hashClass(name string) (uint64, bool) {
 		return 0, false
 	}
 	if strings.HasPrefix(name, "META-INF/") {
-		name = versioned.ReplaceAllString(name, "")
+		name = versioned().ReplaceAllString(name, "")
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(strings.ToLower(name)))
@@ -141,7 +141,7 @@ func entryNames(path string, visit func(name string) error) error {
 		return err
 	}
 	defer jar.Close()
-	if addsEntries.Match(classfile.Manifest(jar)) {
+	if addsEntries().Match(classfile.Manifest(jar)) {
 		return errors.New("its manifest adds to the class path")
 	}
 	for _, file := range jar.File {

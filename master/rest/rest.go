@@ -10,10 +10,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/master/hub"
 	"github.com/ferro-launch/ferro/protocol"
 	"github.com/ferro-launch/ferro/protocol/spark"
@@ -23,10 +23,10 @@ import (
 // statusUnknownVersion is Spark's own code.
 const statusUnknownVersion = 468
 
-var versioned = regexp.MustCompile(`^/v\d+(/|$)`)
+var versioned = lazy.Regexp(`^/v\d+(/|$)`)
 
 // Owns reports whether a request is for this API, of any version.
-func Owns(r *http.Request) bool { return versioned.MatchString(r.URL.Path) }
+func Owns(r *http.Request) bool { return versioned().MatchString(r.URL.Path) }
 
 // A Door serves the API.
 type Door struct{ Hub *hub.Hub }

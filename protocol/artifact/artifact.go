@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/internal/sweep"
 	"github.com/ferro-launch/ferro/protocol"
 )
@@ -29,7 +29,7 @@ const (
 	patience = time.Minute
 )
 
-var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var digestForm = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // A Store is a folder of artifacts. It is safe for concurrent use.
 type Store struct {
@@ -48,7 +48,7 @@ func (s Store) incoming() string { return filepath.Join(s.dir, ".incoming") }
 
 // Path returns where the store keeps an artifact, and whether it is there. That counts as a use.
 func (s Store) Path(a *protocol.Artifact) (string, bool) {
-	if !digestForm.MatchString(a.GetDigest()) {
+	if !digestForm().MatchString(a.GetDigest()) {
 		return "", false
 	}
 	path := filepath.Join(s.dir, a.Digest)
@@ -67,7 +67,7 @@ func (s Store) Sweep(policy sweep.Policy, needed map[string]bool) {
 	entries, _ := os.ReadDir(s.dir)
 	var unneeded []sweep.Item
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && digestForm.MatchString(entry.Name()) && !needed[entry.Name()] {
+		if info, err := entry.Info(); err == nil && digestForm().MatchString(entry.Name()) && !needed[entry.Name()] {
 			unneeded = append(unneeded, sweep.Item{Path: filepath.Join(s.dir, entry.Name()), Size: info.Size(), Used: info.ModTime()})
 		}
 	}
@@ -86,7 +86,7 @@ func Policy(c *conf.Conf) sweep.Policy {
 }
 
 func check(a *protocol.Artifact) error {
-	if !digestForm.MatchString(a.GetDigest()) {
+	if !digestForm().MatchString(a.GetDigest()) {
 		return errors.New("an artifact's digest is its SHA-256, in lower-case hex")
 	}
 	return checkSize(a)

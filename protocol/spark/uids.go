@@ -3,11 +3,11 @@ package spark
 import (
 	"errors"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/ferro-launch/ferro/internal/classfile"
+	"github.com/ferro-launch/ferro/internal/lazy"
 )
 
 // UIDs maps class names to serialVersionUIDs. Spark declares none, so the JVM derives them from
@@ -102,11 +102,11 @@ func (u UIDs) Agree(other UIDs) (agree bool) {
 	return agree
 }
 
-var mismatch = regexp.MustCompile(`([\w.$]+); local class incompatible: stream classdesc serialVersionUID = -?\d+, local class serialVersionUID = (-?\d+)`)
+var mismatch = lazy.Regexp(`([\w.$]+); local class incompatible: stream classdesc serialVersionUID = -?\d+, local class serialVersionUID = (-?\d+)`)
 
 // ParseMismatch reads the class that a JVM refused, and that JVM's UID for it, from a Failure's text.
 func ParseMismatch(failure string) (class string, uid int64, ok bool) {
-	match := mismatch.FindStringSubmatch(failure)
+	match := mismatch().FindStringSubmatch(failure)
 	if match == nil {
 		return "", 0, false
 	}

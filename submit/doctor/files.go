@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ferro-launch/ferro/conf"
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/internal/private"
 	"github.com/ferro-launch/ferro/protocol"
 )
@@ -74,7 +74,7 @@ func (e *exam) folder(level Level, name, dir string) {
 	}
 }
 
-var lineNumber = regexp.MustCompile(`:\d+$`)
+var lineNumber = lazy.Regexp(`:\d+$`)
 
 // secret returns the guard that the settings ask for, if its secret can be read.
 func (e *exam) secret() (protocol.Guard, bool) {
@@ -88,7 +88,7 @@ func (e *exam) secret() (protocol.Guard, bool) {
 	}
 	source := conf.SecretFile.Get(e.Conf)
 	if direct, _ := e.Conf.Lookup(conf.Secret.Key); guard.IsSecret(direct.Text) || source == "" {
-		source = lineNumber.ReplaceAllString(direct.Origin, "")
+		source = lineNumber().ReplaceAllString(direct.Origin, "")
 	}
 	if info, err := os.Stat(source); err == nil && info.Mode()&0o026 != 0 {
 		e.say(Warning, "secret", "%s has mode %o, so other users may read or change the secret, and run code as you: run `chmod g-w,o= %[1]s`", source, info.Mode().Perm())

@@ -7,10 +7,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ferro-launch/ferro/internal/lazy"
 	"github.com/ferro-launch/ferro/protocol/spark"
 )
 
@@ -92,12 +92,12 @@ func credential(text string) []byte {
 	return bytes.Join(slices.Collect(slices.Chunk(encoded, 76)), []byte("\n"))
 }
 
-var directive = regexp.MustCompile(`([a-z-]+)=(?:"([^"\\]*)"|([^"\\,]*))`)
+var directive = lazy.Regexp(`([a-z-]+)=(?:"([^"\\]*)"|([^"\\,]*))`)
 
 // directives returns a token's values by name. It takes no escapes, as no value of Spark's has one.
 func directives(token []byte) map[string]string {
 	values := map[string]string{}
-	for _, match := range directive.FindAllStringSubmatch(string(token), -1) {
+	for _, match := range directive().FindAllStringSubmatch(string(token), -1) {
 		values[match[1]] = match[2] + match[3]
 	}
 	return values
