@@ -20,7 +20,11 @@ var daemonCommands = map[string]string{"org.apache.spark.deploy.master.Master": 
 // CommandList is phase one for bin/class: it returns the command that runs one of Spark's main
 // classes. For a submission that is `ferro submit`, for Spark's master and worker it is Ferro's, and for
 // any other class it is Java.
-func CommandList(ctx context.Context, env conf.Env, class string, args []string, progress install.Progress) ([]string, error) {
+func CommandList(ctx context.Context, env conf.Env, classAndArgs []string, progress install.Progress) ([]string, error) {
+	if len(classAndArgs) == 0 {
+		return nil, errors.New("no class was given: write `bin/class CLASS [ARGS...]`")
+	}
+	class, args := classAndArgs[0], classAndArgs[1:]
 	if daemon, ok := daemonCommands[class]; ok {
 		list := append([]string{self.Path(), daemon}, args...)
 		if at := slices.Index(list, "-h"); at >= 0 && at+1 < len(list) { // To Spark's daemons it does not mean help.

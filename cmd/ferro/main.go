@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	_ "github.com/ferro-launch/ferro/cmd/ferro/phaseone"
 	"github.com/ferro-launch/ferro/conf"
 	"github.com/ferro-launch/ferro/internal/version"
 	"github.com/ferro-launch/ferro/launcher"

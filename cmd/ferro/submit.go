@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -62,29 +60,16 @@ var homeCommand = &cli.Command{
 	},
 }
 
-// classCommand runs one of Spark's main classes. With --list it is phase one for bin/class: it prints
-// the command's arguments and then its own exit code, each ended by NUL.
+// classCommand runs one of Spark's main classes. With --list, package phaseone has answered already.
 var classCommand = &cli.Command{
 	Name: "class", ArgsUsage: "[--list] CLASS [ARGS...]", Hidden: true,
 	SkipFlagParsing: true, HideHelp: true,
 	Action: func(c *cli.Context) error {
-		args, listing := c.Args().Slice(), c.Args().First() == "--list"
-		if listing {
-			args = args[1:]
+		command, err := launcher.CommandList(c.Context, conf.Environ(), c.Args().Slice(), console.Say)
+		if err != nil {
+			return err
 		}
-		command, err := []string(nil), fmt.Errorf("no class was given: write `bin/class CLASS [ARGS...]`")
-		if len(args) > 0 {
-			command, err = launcher.CommandList(c.Context, conf.Environ(), args[0], args[1:], console.Say)
-		}
-		switch {
-		case listing && err != nil:
-			os.Stdout.WriteString("1\x00")
-		case listing:
-			_, err = os.Stdout.WriteString(strings.Join(append(command, "0"), "\x00") + "\x00")
-		case err == nil:
-			err = become(command, nil)
-		}
-		return err
+		return become(command, nil)
 	},
 }
 
