@@ -5,43 +5,18 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
-	"os/signal"
-	"runtime/debug"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/ferro-launch/ferro/conf"
 	h "github.com/ferro-launch/ferro/internal/harness"
 )
 
-// binary is the ferro under test. If the tests have the race detector, so does it.
+// binary is the ferro under test.
 var binary = h.Path(".build/ferro-under-test")
 
-func TestMain(m *testing.M) {
-	build := exec.Command("go", "build", "-o", binary)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Args = append(build.Args, "-race")
-	}
-	build.Args = append(build.Args, h.Path("cmd/ferro"))
-	if output, err := build.CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "%v\n%s", err, output)
-		os.Exit(1)
-	}
-	// Under nohup, or in the background, these come ignored. A signal that has a handler is not passed on so.
-	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
-		if signal.Ignored(s) {
-			signal.Notify(make(chan os.Signal, 1), s)
-		}
-	}
-	os.Setenv("FERRO_BIN", binary)
-	os.Setenv("GORACE", "atexit_sleep_ms=0")
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { h.Main(m, binary) }
 
 // plain starts a test that needs no Spark.
 func plain(t *testing.T) conf.Env {

@@ -4,11 +4,6 @@
 package operate
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,26 +11,15 @@ import (
 	h "github.com/ferro-launch/ferro/internal/harness"
 )
 
-// binary is the ferro under test. If the tests have the race detector, so does it.
+// binary is the ferro under test.
 var binary = h.Path(".build/ferro-operated")
 
-func TestMain(m *testing.M) {
-	build := exec.Command("go", "build", "-o", binary)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Args = append(build.Args, "-race")
-	}
-	build.Args = append(build.Args, h.Path("cmd/ferro"))
-	if output, err := build.CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "%v\n%s", err, output)
-		os.Exit(1)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { h.Main(m, binary) }
 
 // plain starts a test whose daemons take only free ports.
 func plain(t *testing.T) conf.Env {
 	t.Parallel()
-	return h.Env(t).With(conf.Env{"FERRO_BIN": binary, "GORACE": "atexit_sleep_ms=0", "SPARK_MASTER_PORT": "0", "SPARK_WORKER_WEBUI_PORT": "0"})
+	return h.Env(t).With(conf.Env{"SPARK_MASTER_PORT": "0", "SPARK_WORKER_WEBUI_PORT": "0"})
 }
 
 // up starts `ferro up`, and returns it with the URL that it printed.

@@ -8,10 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
-	"runtime/debug"
-	"slices"
 	"syscall"
 	"testing"
 
@@ -22,23 +18,10 @@ import (
 	"github.com/ferro-launch/ferro/protocol"
 )
 
-// binary is the ferro under test. If the tests have the race detector, so does it.
+// binary is the ferro under test.
 var binary = h.Path(".build/ferro-under-web-test")
 
-func TestMain(m *testing.M) {
-	build := exec.Command("go", "build", "-o", binary)
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Args = append(build.Args, "-race")
-	}
-	build.Args = append(build.Args, h.Path("cmd/ferro"))
-	if output, err := build.CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "%v\n%s", err, output)
-		os.Exit(1)
-	}
-	os.Setenv("FERRO_BIN", binary)
-	os.Setenv("GORACE", "atexit_sleep_ms=0")
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { h.Main(m, binary) }
 
 // A cluster is a master, and the address of its pages.
 type cluster struct {
