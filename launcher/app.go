@@ -145,8 +145,7 @@ func mainClass(path string) (string, error) {
 		return "", fmt.Errorf("%q is not a readable JAR (%w): build or copy it again", path, err)
 	}
 	defer jar.Close()
-	unfolded := strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r", "\n").Replace(string(classfile.Manifest(jar)))
-	if match := mainClassLine().FindStringSubmatch(unfolded); match != nil {
+	if match := mainClassLine().FindStringSubmatch(classfile.Manifest(jar)); match != nil {
 		return match[1], nil
 	}
 	return "", fmt.Errorf("the manifest of %q names no main class: name one with --class", path)

@@ -123,7 +123,7 @@ func (s *Submission) sparkDriver(ctx context.Context, launch Launch) (*Driver, e
 	d.Unbuilt, d.Uncached = startup.Use(s.Conf, command, "")
 	d.Spec = command.Spec(redactor, launch.Dir)
 	d.Spec.Files[launch.properties()] = conf.FormatProperties(settings)
-	if s.Kind == Python && s.RunsDriver() && !s.IsGateway() {
+	if s.startsPython() {
 		pyhook.PassStdin(&d.Spec, command.Env, launch.Dir)
 	}
 	if len(launch.Resources) > 0 {

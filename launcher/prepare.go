@@ -47,11 +47,14 @@ func (s *Submission) Prepare(ctx context.Context, progress install.Progress) err
 	if err := cmp.Or(s.Java.Identify(ctx), s.Java.Check(s.Spark)); err != nil {
 		return err
 	}
-	if s.Kind != Python || !s.RunsDriver() || s.IsGateway() {
+	if !s.startsPython() {
 		return nil
 	}
 	return s.PreparePython(ctx, progress)
 }
+
+// startsPython reports whether the submission's JVM starts a Python driver on this machine.
+func (s *Submission) startsPython() bool { return s.Kind == Python && s.RunsDriver() && !s.IsGateway() }
 
 // IsGateway reports whether the application is a Python process that is running already, and started submit.
 func (s *Submission) IsGateway() bool { return s.Options.App == "pyspark-shell" }

@@ -69,15 +69,15 @@ func (jars Jars) Class(name string) (*Class, error) {
 // maxEntry is the most that is read of a class or a manifest. A jar's own word on their sizes may be anything.
 const maxEntry = 16 << 20
 
-// Manifest returns what can be read of a jar's manifest.
-func Manifest(jar fs.FS) []byte {
+// Manifest returns what can be read of a jar's manifest, with each header whole on a line that ends in "\n".
+func Manifest(jar fs.FS) string {
 	in, err := jar.Open("META-INF/MANIFEST.MF")
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer in.Close()
 	data, _ := io.ReadAll(io.LimitReader(in, maxEntry))
-	return data
+	return strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r", "\n").Replace(string(data))
 }
 
 func parseEntry(file *zip.File) (*Class, error) {

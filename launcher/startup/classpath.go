@@ -32,8 +32,7 @@ const maxNames = 50_000
 // versioned matches the prefix under which a multi-release jar keeps a class.
 var versioned = lazy.Regexp(`^META-INF/versions/\d+/`)
 
-// addsEntries matches a manifest's Class-Path, unless it is empty. A line that starts with a space continues the last.
-var addsEntries = lazy.Regexp(`(?im)(?:^|\r)Class-Path:(?:(?:\r\n|\r|\n)? )*\S`)
+var addsEntries = lazy.Regexp(`(?im)^Class-Path: *\S`)
 
 // hashClass returns the hash of a file's name, if it is a class. It ignores case, as some file systems do.
 func hashClass(name string) (uint64, bool) {
@@ -141,7 +140,7 @@ func entryNames(path string, visit func(name string) error) error {
 		return err
 	}
 	defer jar.Close()
-	if addsEntries().Match(classfile.Manifest(jar)) {
+	if addsEntries().MatchString(classfile.Manifest(jar)) {
 		return errors.New("its manifest adds to the class path")
 	}
 	for _, file := range jar.File {
